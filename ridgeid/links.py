@@ -1,11 +1,17 @@
-"""The link between a network's scores and the outputs that it shows."""
+"""The link between a network's scores and the outputs that it shows. The solver works on scores."""
 
 from typing import Literal
+
+import numpy as np
+from scipy import special
 
 from ridgeid.activations import ACTIVATIONS
 from ridgeid.backend import Array, Backend
 
 LinkName = Literal["identity", "sigmoid", "softmax"]
+
+LEAST_PROBABILITY = 1e-150  # its reciprocal can be squared
+PROBABILITY_SLACK = 0.02  # for rounding and noise
 
 
 def apply_link(xp: Backend, link: LinkName, scores: Array) -> Array:
@@ -16,3 +22,36 @@ def apply_link(xp: Backend, link: LinkName, scores: Array) -> Array:
         odds = xp.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
     return scores
+
+
+def invert_link(link: LinkName, outputs: Array) -> Array:
+    """Outputs to scores. Softmax hides a constant per row; its scores come back as log-probabilities."""
+    if link == "identity":
+        return outputs
+    probabilities = np.clip(outputs, LEAST_PROBABILITY, np.nextafter(1, 0))
+    return special.logit(probabilities) if link == "sigmoid" else np.log(probabilities)
+
+
+def output_slope(link: LinkName, scores: Array) -> Array:
+    """How fast each output moves with its own inverted score."""
+    if link == "identity":
+        return np.ones_like(scores)
+    slope = special.expit(scores) * special.expit(-scores) if link == "sigmoid" else np.exp(np.minimum(scores, 0))
+    return np.maximum(slope, LEAST_PROBABILITY)
+
+
+def fitting_links(outputs: Array) -> list[LinkName]:
+    """The links that could have produced these (n, K) outputs, the most particular one last."""
+    if np.abs(outputs - 1 / 2).max() > 1 / 2 + PROBABILITY_SLACK:
+        return ["identity"]
+    sums_to_one = outputs.shape[1] > 1 and np.abs(outputs.sum(axis=1) - 1).mean() < PROBABILITY_SLACK
+    return ["identity", "sigmoid", "softmax"] if sums_to_one else ["identity", "sigmoid"]
+
+
+def weigh(xp: Backend, link: LinkName, values: Array, weights: Array) -> Array:
+    """Scale (n, K, ...) score-like values by (n, K) weights, dropping what softmax hides: their weighted mean."""
+    weights = weights.reshape(weights.shape + (1,) * (values.ndim - 2))
+    if link == "softmax":
+        shares = weights**2 / xp.maximum((weights**2).sum(axis=1, keepdims=True), xp.finfo(weights.dtype).tiny)
+        values = values - (values * shares).sum(axis=1, keepdims=True)
+    return values * weights

@@ -1,0 +1,145 @@
+"""The gate that every query passes: it counts rows, keeps budget and bounds, and checks the answers.
+
+A black box may have two attributes. ``extra_rows`` is a running count of rows that it evaluated unasked, such as
+those of a lost reply; they count as queries. ``input_dtype`` is the type that it casts its inputs to; the bounds are
+rounded inward to that type.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ridgeid.backend import NUMPY, Array, Backend
+from ridgeid.checks import MAX_OUTPUTS
+from ridgeid.errors import BlackBoxError
+from ridgeid.network import Network
+from ridgeid.options import Bound, Options
+from ridgeid.pool import Pool, Worker
+
+BATCH_ROWS = 2**14
+BATCH_ELEMENTS = 2**21
+SHOWN_INPUTS = 64
+
+
+class BudgetSpentError(Exception):
+    """The next queries do not fit in ``max_queries``. The pipeline turns this into a result."""
+
+
+class Batch(Protocol):
+    """A small description of the points of one call to the black box."""
+
+    def __len__(self) -> int: ...
+
+    def points(self, xp: Backend) -> Array:
+        """A new (rows, D) array."""
+
+
+@dataclass(frozen=True)
+class Points:
+    inputs: Array
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def points(self, xp: Backend) -> Array:
+        return xp.array(self.inputs)
+
+
+@dataclass(frozen=True)
+class Answers:
+    outputs: Array
+    rows: int
+    seconds: float
+
+
+def batch_rows(inputs: int) -> int:
+    return max(min(BATCH_ROWS, BATCH_ELEMENTS // inputs), 1)
+
+
+class Gate:
+    def __init__(self, pool: Pool, options: Options, on_answers: Callable[[], None]) -> None:
+        self._pool, self._options, self._on_answers = pool, options, on_answers
+        self.queries = 0
+        self.black_box_seconds = 0.0
+        self.outputs = 0
+        """How many outputs the black box has, once it has answered."""
+
+    @property
+    def remaining(self) -> float:
+        return (self._options.max_queries or np.inf) - self.queries
+
+    def ask(self, inputs: Array) -> Array:
+        """(n, K) outputs at (n, D) inputs."""
+        size = batch_rows(inputs.shape[1])
+        return self.ask_batches([Points(inputs[start : start + size]) for start in range(0, len(inputs), size)])
+
+    def ask_batches(self, batches: Sequence[Batch]) -> Array:
+        """The outputs of all the batches, stacked. Either all of them fit the budget, or none is asked."""
+        rows = sum(map(len, batches))
+        if rows > self.remaining:
+            raise BudgetSpentError(f"the next step needs {rows:,} queries and only {self.remaining:,} are left")
+        parts = []
+        for answers in self._pool.map(answer, self._options.bounds, batches):
+            self.queries += answers.rows
+            self.black_box_seconds += answers.seconds
+            outputs = answers.outputs.shape[1]
+            if self.outputs not in (0, outputs):
+                raise BlackBoxError(f"the black box gave {self.outputs} outputs a row at first, and now {outputs}")
+            self.outputs = outputs
+            parts.append(answers.outputs)
+            self._on_answers()
+        return np.concatenate(parts)
+
+
+def answer(worker: Worker, bounds: tuple[Bound, Bound] | None, batch: Batch) -> Answers:
+    """Put one batch to the black box."""
+    black_box = worker.black_box
+    xp = worker.xp if isinstance(black_box, Network) else NUMPY
+
+    def points() -> Array:
+        inputs = batch.points(xp)
+        if bounds is not None:
+            low, high = _rounded_inward(bounds, getattr(black_box, "input_dtype", float))
+            xp.clip(inputs, xp.asarray(low), xp.asarray(high), out=inputs)
+        return inputs
+
+    inputs, extra_rows, start = points(), getattr(black_box, "extra_rows", 0), time.perf_counter()
+    reply = xp.to_host(black_box.evaluate(xp, inputs)) if isinstance(black_box, Network) else black_box(inputs)
+    seconds = time.perf_counter() - start
+    # The query is built anew for an error, since the black box may have written over it.
+    outputs = _checked(reply, len(batch), lambda row: xp.to_host(points()[row]))
+    return Answers(outputs, len(batch) + getattr(black_box, "extra_rows", 0) - extra_rows, seconds)
+
+
+def _rounded_inward(bounds: tuple[Bound, Bound], dtype: type) -> tuple[Array, Array]:
+    low, high = np.broadcast_arrays(*bounds)
+    inner_low, inner_high = low.astype(dtype), high.astype(dtype)
+    inner_low = np.where(inner_low < low, np.nextafter(inner_low, inner_high), inner_low)
+    inner_high = np.where(inner_high > high, np.nextafter(inner_high, inner_low), inner_high)
+    return inner_low.astype(float), inner_high.astype(float)
+
+
+def _checked(reply: object, rows: int, query: Callable[[int], Array]) -> Array:
+    """The reply as a new (rows, K) float64 array."""
+
+    def refusal(problem: str, row: int = 0) -> BlackBoxError:
+        shown = np.array2string(query(row), separator=", ", threshold=SHOWN_INPUTS, max_line_width=2**31)
+        return BlackBoxError(f"the black box {problem} x = {shown}")
+
+    batch = f"to a batch of {rows} rows that starts with"
+    try:
+        outputs = np.asarray(reply)
+    except (TypeError, ValueError) as error:
+        raise refusal(f"gave no array of numbers ({error}) {batch}") from error
+    if outputs.dtype.kind not in "biuf":
+        raise refusal(f"gave {type(reply).__name__} of type {outputs.dtype}, not real numbers, {batch}")
+    if outputs.ndim not in (1, 2) or len(outputs) != rows or not 0 < outputs.size <= rows * MAX_OUTPUTS:
+        raise refusal(f"gave shape {outputs.shape}, not ({rows},) or ({rows}, K) with K up to {MAX_OUTPUTS}, {batch}")
+    outputs = outputs.reshape(rows, -1).astype(float)
+    broken = np.argwhere(~np.isfinite(outputs))
+    if len(broken):
+        raise refusal(f"answered {outputs[tuple(broken[0])]} at", row=broken[0, 0])
+    return outputs

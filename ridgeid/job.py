@@ -1,0 +1,96 @@
+"""What every stage of one identification shares: the gate, the pool, the random streams and the ledger."""
+
+import math
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+
+import numpy as np
+
+from ridgeid.backend import Backend
+from ridgeid.gate import BudgetSpentError, Gate
+from ridgeid.options import Options
+from ridgeid.pool import Pool, Worker
+from ridgeid.result import Progress, StageReport
+
+Stage = Literal["probe", "hessians", "span", "directions", "lift", "signs and shifts", "refinement", "verification"]
+P = ParamSpec("P")
+Outcome = TypeVar("Outcome")
+
+# The part of a typical job that each stage covers, for progress reports.
+STAGE_FRACTIONS: dict[Stage, tuple[float, float]] = {
+    "probe": (0.0, 0.02),
+    "hessians": (0.02, 0.5),
+    "span": (0.5, 0.55),
+    "directions": (0.55, 0.75),
+    "lift": (0.75, 0.8),
+    "signs and shifts": (0.8, 0.85),
+    "refinement": (0.85, 0.97),
+    "verification": (0.97, 1.0),
+}
+
+
+class NotIdentifiableError(Exception):
+    """No further work can identify this black box. The pipeline turns this into a result."""
+
+
+class Job:
+    def __init__(self, pool: Pool, options: Options, on_progress: Callable[[Progress], None] | None) -> None:
+        self.pool, self.options = pool, options
+        self.gate = Gate(pool, options, self.advance)
+        self.stages: dict[Stage, StageReport] = {}
+        self.current: Stage = "probe"
+        self.stopped = ""
+        """A stage says here why it stopped."""
+        self.neurons_found = 0
+        self.expected_queries = math.inf
+        """Where the query count should stand when the current stage ends."""
+        self._on_progress = on_progress
+        self._fraction = 0.0
+        self._streams: Counter[Stage] = Counter()
+
+    @contextmanager
+    def stage(self, name: Stage) -> Iterator[None]:
+        """Charge the time and queries of the block to this stage."""
+        self.current, self.stopped, self.expected_queries = name, "done", math.inf
+        start, queries = time.perf_counter(), self.gate.queries
+        self.advance()
+        try:
+            yield
+        except (BudgetSpentError, NotIdentifiableError) as reason:
+            self.stopped = str(reason)
+            raise
+        finally:
+            before = self.stages.get(name, StageReport(name, 0.0, 0, ""))
+            seconds = before.seconds + time.perf_counter() - start
+            self.stages[name] = StageReport(name, seconds, before.queries + self.gate.queries - queries, self.stopped)
+
+    def advance(self, share: float = 0.0) -> None:
+        """Report progress, with at least this share of the current stage done."""
+        share = max(share, self.gate.queries / self.expected_queries)
+        start, end = STAGE_FRACTIONS[self.current]
+        self._fraction = max(self._fraction, start + min(share, 1.0) * (end - start))
+        if self._on_progress:
+            self._on_progress(Progress(self.current, self._fraction, self.gate.queries, self.neurons_found))
+
+    def seed(self) -> np.random.SeedSequence:
+        """The next of the current stage's seeds, which depend on the job's seed and nothing else."""
+        self._streams[self.current] += 1
+        key = (zlib.crc32(self.current.encode()), self._streams[self.current])
+        return np.random.SeedSequence(self.options.seed, spawn_key=key)
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed())
+
+    def dispatch(self, task: Callable[Concatenate[Backend, P], Outcome], *args: P.args, **kwargs: P.kwargs) -> Outcome:
+        """Run ``task(xp, ...)`` on a worker, with that worker's backend."""
+        (outcome,) = self.pool.map(_call, task, [(args, kwargs)])
+        self.advance()
+        return outcome
+
+
+def _call(worker: Worker, task: Callable[..., Outcome], arguments: tuple[Any, Any]) -> Outcome:
+    return task(worker.xp, *arguments[0], **arguments[1])

@@ -1,0 +1,23 @@
+"""The black box as the stages see it: working coordinates in, scores out."""
+
+from dataclasses import dataclass
+
+from ridgeid.backend import Array
+from ridgeid.gate import Gate
+from ridgeid.links import LinkName, invert_link
+from ridgeid.region import Region
+
+
+@dataclass(frozen=True)
+class Oracle:
+    gate: Gate
+    region: Region
+    link: LinkName
+
+    def outputs(self, points: Array) -> Array:
+        """(..., K) outputs at (..., D) working points."""
+        outputs = self.gate.ask(self.region.inputs(points.reshape(-1, points.shape[-1])))
+        return outputs.reshape(*points.shape[:-1], -1)
+
+    def scores(self, points: Array) -> Array:
+        return invert_link(self.link, self.outputs(points))

@@ -1,0 +1,96 @@
+"""The check of a student against the black box, on fresh queries that serve nothing else.
+
+Each output is judged on its own, at each of several radii: a check only far out would miss a bump at the origin, and
+one only near it would miss a neuron that lies far off. In a box, the whole interior and the corners are checked too.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ridgeid.backend import NUMPY, Array
+from ridgeid.job import Job
+from ridgeid.network import Network
+from ridgeid.noise import LINE_LENGTHS, LINE_POINTS, measure_lines, typical_variance
+from ridgeid.probe import MAX_NOISE, Survey
+from ridgeid.region import CORNER_RADIUS, Region
+
+RADII = (1 / 64, 1 / 6, 1 / 2, 1.0, 3.0, 12.0)
+FITTED_RADIUS = 3.0  # past this the allowance grows with the radius, as the effect of a weight error does
+LEAST_POINTS = 96
+BOX_POINTS = 1024  # a neuron may act in one corner among hundreds
+NOISE_LINES = 12
+NOISE_MULTIPLE = 2.0
+LINKED_SPREAD = 2.0  # an error in a score is at most a quarter of itself in a probability, whose spread is at most 1/2
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verified: bool
+    residual: float
+    """The worst root-mean-square residual over the spread."""
+    within_tolerance: bool
+    """False where it took the noise's allowance to pass."""
+    place: str
+    """Where the check failed."""
+
+
+def describe_region(region: Region) -> str:
+    if region.bounded:
+        return "the box of the bounds: near its centre, throughout its interior and at its corners"
+    radius = float(np.median(region.scale))
+    return f"Gaussian inputs with standard deviations from {RADII[0] * radius:.2g} to {RADII[-1] * radius:.2g}" + (
+        "" if np.ptp(region.scale) == 0 else " in a typical input, scaled for each"
+    )
+
+
+def most_queries(region: Region, neurons: int) -> int:
+    """What to keep in reserve for one check."""
+    rungs = [len(points) for _, _, points in _rungs(region, neurons, np.random.default_rng(0))]
+    return sum(rungs) + len(rungs) * NOISE_LINES * LINE_POINTS * len(LINE_LENGTHS) // 2
+
+
+def verify(job: Job, survey: Survey, student: Network) -> Verdict:
+    rng, noise, tolerance = job.rng(), survey.noise, job.options.effective_tolerance
+    worst, within_tolerance = 0.0, True
+    for place, leeway, points in _rungs(survey.region, student.neurons, rng):
+        observed = noise.readable(survey.oracle.scores(points))
+        predicted = student.scores(NUMPY, points)
+        if noise.link == "softmax":
+            predicted = special.log_softmax(predicted, axis=1)
+        residuals, levels = noise.readable(predicted) - observed, noise.level(observed)
+        spread = np.maximum(np.maximum(survey.spread, observed.std(axis=0) / leeway), noise.in_scores)
+        allowed = tolerance * leeway * (spread if noise.link == "identity" else np.minimum(spread, LINKED_SPREAD))
+        worst = max(worst, _worst_rms(residuals / spread) / leeway)
+        if _worst_rms(residuals / allowed) <= 1:
+            continue
+        within_tolerance = False
+        # Noise in single precision grows with the radius, so it is measured anew where it is needed.
+        lines = measure_lines(survey.oracle, rng, points[:NOISE_LINES])
+        growth = max(np.sqrt(typical_variance(lines.variances / noise.level(lines.scores) ** 2)), 1.0)
+        if np.median(growth * noise.in_scores / spread) <= MAX_NOISE:
+            allowed = np.maximum(allowed, NOISE_MULTIPLE * growth * leeway * levels)
+        if not _worst_rms(residuals / allowed) <= 1:
+            job.stopped = f"the residual is too large {place}"
+            return Verdict(False, worst, False, place)
+    job.stopped = "every check passed"
+    return Verdict(True, worst, within_tolerance, "")
+
+
+def _worst_rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2, axis=0)).max())
+
+
+def _rungs(region: Region, neurons: int, rng: np.random.Generator) -> Iterator[tuple[str, float, Array]]:
+    """Where to check, how much to widen the allowance there, and the points; the likeliest to fail first."""
+    count, unit = max(LEAST_POINTS, neurons), float(np.median(region.scale))
+    if region.bounded:
+        shape = (max(count, BOX_POINTS), region.dimensions)
+        yield "inside the bounds", 1.0, rng.uniform(-1, 1, shape) * region.limits
+        yield "at the corners of the bounds", 1.0, region.sample(rng, shape[0], CORNER_RADIUS * region.limits)
+    for radius in sorted(RADII, key=lambda radius: abs(np.log(radius))):
+        if radius < region.limits.max():
+            place = f"at radius {radius * unit:.2g}"
+            yield place, max(radius / FITTED_RADIUS, 1.0), region.sample(rng, count, radius)
