@@ -1,14 +1,12 @@
 """The gate that every query passes: it counts rows, keeps budget and bounds, and checks the answers.
 
-A black box may have two attributes. ``extra_rows`` is a running count of rows that it evaluated unasked, such as
-those of a lost reply; they count as queries. ``input_dtype`` is the type that it casts its inputs to; the bounds are
-rounded inward to that type.
+A black box may have an ``input_dtype``, the type that it casts its inputs to; the bounds are rounded inward to it.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -26,6 +24,19 @@ SHOWN_INPUTS = 64
 
 class BudgetSpentError(Exception):
     """The next queries do not fit in ``max_queries``. The pipeline turns this into a result."""
+
+
+@runtime_checkable
+class Metered(Protocol):
+    """A black box that may evaluate rows unasked, such as those of a lost reply.
+
+    It gets one batch at a time, on whichever worker, so that its allowance and its own limits hold for the whole job.
+    """
+
+    evaluated_rows: int
+    """A running count, which includes calls that raised."""
+    spare_rows: float
+    """Set before a call: how many rows beyond the batch it may evaluate. Needing more, it raises BudgetSpentError."""
 
 
 class Batch(Protocol):
@@ -53,6 +64,9 @@ class Answers:
     outputs: Array
     rows: int
     seconds: float
+    metered: bool = False
+    failure: BlackBoxError | BudgetSpentError | None = None
+    """Why there are no outputs, though ``rows`` were spent."""
 
 
 def batch_rows(inputs: int) -> int:
@@ -66,6 +80,7 @@ class Gate:
         self.black_box_seconds = 0.0
         self.outputs = 0
         """How many outputs the black box has, once it has answered."""
+        self._metered = True  # until the first answer tells
 
     @property
     def remaining(self) -> float:
@@ -82,9 +97,13 @@ class Gate:
         if rows > self.remaining:
             raise BudgetSpentError(f"the next step needs {rows:,} queries and only {self.remaining:,} are left")
         parts = []
-        for answers in self._pool.map(answer, self._options.bounds, batches):
+        for answers in self._answers(batches):
             self.queries += answers.rows
             self.black_box_seconds += answers.seconds
+            self._metered = answers.metered
+            if answers.failure:
+                self._on_answers()
+                raise answers.failure
             outputs = answers.outputs.shape[1]
             if self.outputs not in (0, outputs):
                 raise BlackBoxError(f"the black box gave {self.outputs} outputs a row at first, and now {outputs}")
@@ -93,10 +112,17 @@ class Gate:
             self._on_answers()
         return np.concatenate(parts)
 
+    def _answers(self, batches: Sequence[Batch]) -> Iterator[Answers]:
+        while batches:
+            count = 1 if self._metered else len(batches)
+            spare_rows = self.remaining - sum(map(len, batches))
+            yield from self._pool.map(answer, (self._options.bounds, spare_rows), batches[:count])
+            batches = batches[count:]
 
-def answer(worker: Worker, bounds: tuple[Bound, Bound] | None, batch: Batch) -> Answers:
+
+def answer(worker: Worker, limits: tuple[tuple[Bound, Bound] | None, float], batch: Batch) -> Answers:
     """Put one batch to the black box."""
-    black_box = worker.black_box
+    black_box, (bounds, spare_rows) = worker.black_box, limits
     xp = worker.xp if isinstance(black_box, Network) else NUMPY
 
     def points() -> Array:
@@ -106,15 +132,24 @@ def answer(worker: Worker, bounds: tuple[Bound, Bound] | None, batch: Batch) -> 
             xp.clip(inputs, xp.asarray(low), xp.asarray(high), out=inputs)
         return inputs
 
-    inputs, extra_rows, start = points(), getattr(black_box, "extra_rows", 0), time.perf_counter()
-    reply = xp.to_host(black_box.evaluate(xp, inputs)) if isinstance(black_box, Network) else black_box(inputs)
-    seconds = time.perf_counter() - start
-    # The query is built anew for an error, since the black box may have written over it.
-    outputs = _checked(reply, len(batch), lambda row: xp.to_host(points()[row]))
-    return Answers(outputs, len(batch) + getattr(black_box, "extra_rows", 0) - extra_rows, seconds)
+    def outputs() -> Array:
+        inputs = points()
+        reply = xp.to_host(black_box.evaluate(xp, inputs)) if isinstance(black_box, Network) else black_box(inputs)
+        # The query is built anew for an error, since the black box may have written over it.
+        return _checked(reply, len(batch), lambda row: xp.to_host(points()[row]))
+
+    start = time.perf_counter()
+    if not isinstance(black_box, Metered):
+        return Answers(outputs(), len(batch), time.perf_counter() - start)
+    black_box.spare_rows, before = spare_rows, black_box.evaluated_rows
+    try:
+        answered, failure = outputs(), None
+    except (BlackBoxError, BudgetSpentError) as error:
+        answered, failure = None, error
+    return Answers(answered, black_box.evaluated_rows - before, time.perf_counter() - start, True, failure)
 
 
-def _rounded_inward(bounds: tuple[Bound, Bound], dtype: type) -> tuple[Array, Array]:
+def _rounded_inward(bounds: tuple[Bound, Bound], dtype: type[Any]) -> tuple[Array, Array]:
     low, high = np.broadcast_arrays(*bounds)
     inner_low, inner_high = low.astype(dtype), high.astype(dtype)
     inner_low = np.where(inner_low < low, np.nextafter(inner_low, inner_high), inner_low)
