@@ -51,7 +51,9 @@ def as_zip(name, content):
 
 
 def npy_header(shape):
-    np.lib.format.write_array_header_1_0(buffer := io.BytesIO(), dict(descr="<f8", fortran_order=False, shape=shape))
+    np.lib.format.write_array_header_1_0(
+        buffer := io.BytesIO(), {"descr": "<f8", "fortran_order": False, "shape": shape}
+    )
     return buffer.getvalue()
 
 

@@ -1,0 +1,22 @@
+from contextlib import ExitStack
+
+import pytest
+
+from ridgeid_workers.endpoints import Endpoint, discover
+from tests.endpoints.mock_server import Mock, serving
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def serve(stack):
+    return lambda model, tls=None, **behaviour: stack.enter_context(serving(Mock(model, **behaviour), tls))
+
+
+@pytest.fixture
+def connect(stack):
+    return lambda url, **fields: stack.enter_context(discover(Endpoint(url, **fields)).build())

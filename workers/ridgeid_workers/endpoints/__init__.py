@@ -1,0 +1,16 @@
+"""Served models as black boxes: ``discover(Endpoint(url)).build()`` is a callable for ``ridgeid.identify``."""
+
+from ridgeid_workers.endpoints.client import EndpointClient
+from ridgeid_workers.endpoints.discovery import ServedModel, check_endpoint, discover
+from ridgeid_workers.endpoints.endpoint import DEFAULT_MAX_QUERIES, Endpoint
+from ridgeid_workers.endpoints.policy import AddressPolicy
+
+__all__ = [
+    "DEFAULT_MAX_QUERIES",
+    "AddressPolicy",
+    "Endpoint",
+    "EndpointClient",
+    "ServedModel",
+    "check_endpoint",
+    "discover",
+]
