@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from ridgeid_workers.endpoints import Endpoint, discover
+from ridgeid_workers import endpoints
 from tests.endpoints.mock_server import Mock, serving
 
 
@@ -19,4 +19,4 @@ def serve(stack):
 
 @pytest.fixture
 def connect(stack):
-    return lambda url, **fields: stack.enter_context(discover(Endpoint(url, **fields)).build())
+    return lambda url, **fields: stack.enter_context(endpoints.connect(url, **fields))

@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from ridgeid.errors import BlackBoxError, InvalidArgumentError
-from ridgeid_workers.endpoints import AddressPolicy, Endpoint, connection, discover
+from ridgeid_workers.endpoints import AddressPolicy, Endpoint, ServedModel, connection
 
 X = np.ones((1, 2))
 LISTED = AddressPolicy(("Models.example.com", "*.svc.example:8080", "10.1.0.0/16", "[fd12::1]:443", "localhost:9"))
@@ -72,7 +72,7 @@ def test_an_unlisted_server_sees_no_connection(serve):
     server = serve(double)
     for policy, url in [(AddressPolicy(()), server.url), (LISTED, server.url.replace("127.0.0.1", "localhost"))]:
         with pytest.raises(InvalidArgumentError, match="allow-list"):
-            discover(Endpoint(url + "/v2/models/m/infer"), policy)
+            ServedModel(Endpoint(url + "/v2/models/m/infer"), policy).build()
     assert server.connections == 0
 
 

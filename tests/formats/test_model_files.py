@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from ridgeid import formats
 from ridgeid.errors import BlackBoxError, InvalidArgumentError
 from ridgeid.teachers import Teacher
-from ridgeid_workers.model_files import ModelFile
+from ridgeid_workers.model_files import ModelFile, read_model_file
 
 X = np.random.default_rng(0).standard_normal((50, 4))
 
@@ -81,6 +81,19 @@ def test_what_is_open_is_asked_for_by_name():
     with pytest.raises(InvalidArgumentError, match="inputs must be given"):
         ModelFile.read(data, "b")
     np.testing.assert_allclose(ModelFile.read(data, "b", 4).build()(X), np.abs(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("location", ["model.onnx.data", "private.key"])
+def test_only_the_weights_that_pytorch_leaves_beside_a_model_are_joined_to_it(tmp_path, location):
+    network, path = Teacher(4, 6).build(), tmp_path / "model.onnx"
+    model = onnx.load_model_from_string(formats.dumps(network, "onnx"))
+    onnx.save(model, path, save_as_external_data=True, location=location, size_threshold=0)
+    (tmp_path / "model.onnx.data").touch()
+    if location == "model.onnx.data":
+        np.testing.assert_allclose(ModelFile.read(read_model_file(path)).build()(X)[:, 0], network(X))
+    else:
+        with pytest.raises(InvalidArgumentError, match="another file"):
+            ModelFile.read(read_model_file(path))
 
 
 def with_external_constant():

@@ -1,9 +1,8 @@
 """A model file as a black box: one of ridgeid's own networks, or any ONNX model, run by ONNX Runtime."""
 
-import reprlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,14 +13,12 @@ from ridgeid.errors import BlackBoxError, InvalidArgumentError
 from ridgeid.formats.fields import reading, refusal
 from ridgeid.links import LinkName
 from ridgeid.pool import BlackBox
+from ridgeid_workers.onnx_graphs import fed_inputs, final_link, parse, signature_of, tensor_of
 from ridgeid_workers.tensors import ANY_LENGTH, FLOAT_TYPES, Signature, Tensor, choose_output
 
 if TYPE_CHECKING:
-    from onnx import GraphProto, ModelProto, ValueInfoProto
+    from onnx import ModelProto
 
-STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
-# Operators that can stand between a classifier's link and its output; skl2onnx gives two classes as (1 − p, p).
-RESHAPING = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Concat")
 BLOCK_ROWS = 1024  # keeps the hidden layer in cache
 TRIAL_ROWS = 3
 TRIAL_TOLERANCE = 1e-4
@@ -38,6 +35,8 @@ class ModelFile:
     """1 where an ONNX graph does not say."""
     link: LinkName
     output: str | None = None
+    """The ONNX output to identify; None for ridgeid's other formats."""
+    single_precision: bool = False
 
     @classmethod
     def read(cls, data: bytes, output: str | None = None, inputs: int | None = None) -> "ModelFile":
@@ -47,19 +46,51 @@ class ModelFile:
                 raise InvalidArgumentError("output", "can be chosen in an ONNX file only")
             Signature.of([Tensor("input", "float64", (ANY_LENGTH, network.inputs))], inputs)
             return cls(data, network.inputs, network.outputs, network.link)
-        graph = _parse(data).graph
-        tensors = {each.name: _tensor(each) for each in graph.output}
+        graph = parse(data).graph
+        tensors = {each.name: tensor_of(each) for each in graph.output}
         output = choose_output({name: tensor.dtype in FLOAT_TYPES for name, tensor in tensors.items()}, output)
         outputs = int(np.prod([max(length, 1) for length in tensors[output].shape[1:]]))
-        return cls(data, _signature(graph, inputs).inputs, outputs, _link(graph, output), output)
+        single_precision = tensors[output].dtype != "float64"
+        return cls(
+            data, signature_of(graph, inputs).inputs, outputs, final_link(graph, output), output, single_precision
+        )
 
     def build(self) -> BlackBox:
         return formats.loads(self.data) if self.output is None else OnnxModel(self.data, self.output, self.inputs)
 
 
+def check_model_file(data: bytes) -> formats.NetworkFormat:
+    """The file's format. Raises if no choice of output or input count would make the file usable."""
+    format = formats.detect_format(data)
+    (parse if format == "onnx" else formats.loads)(data)
+    return format
+
+
+def read_model_file(path: Path) -> bytes:
+    """A local file, joined with the NAME.data in which PyTorch leaves an ONNX model's weights. No other is opened."""
+    data, companion = formats.read(path), path.with_name(f"{path.name}.data")
+    if formats.detect_format(data) != "onnx" or not companion.is_file():
+        return data
+    import onnx
+
+    weights = formats.read(companion)
+    with reading("ONNX"):
+        model, total = onnx.load_model_from_string(data), 0
+        for tensor in model.graph.initializer:
+            where = {entry.key: entry.value for entry in tensor.external_data}
+            if where.get("location") == companion.name:
+                start, length = int(where.get("offset", 0)), int(where.get("length", len(weights)))
+                tensor.raw_data = weights[start : start + length]
+                if (total := total + len(tensor.raw_data)) > formats.MAX_FILE_BYTES:
+                    raise refusal(f"has over {formats.MAX_FILE_BYTES:,} bytes of weights")
+                tensor.ClearField("external_data")
+                tensor.ClearField("data_location")
+        return bytes(model.SerializeToString())
+
+
 class OnnxModel:
     def __init__(self, data: bytes, output: str, inputs: int) -> None:
-        model = _parse(data)
+        model = parse(data)
         self._runner = _Runner(model, output, inputs)
         if self._runner.signature.fixed_rows:
             self._runner = _with_free_batch_size(model, self._runner)
@@ -79,7 +110,7 @@ class _Runner:
         settings.intra_op_num_threads = 1  # workers are the parallelism
         with reading("ONNX"):
             self._session = onnxruntime.InferenceSession(model.SerializeToString(), settings, ["CPUExecutionProvider"])
-        self.output, self.signature = output, _signature(model.graph, inputs)
+        self.output, self.signature = output, signature_of(model.graph, inputs)
 
     def __call__(self, x: Array) -> Array:
         size = self.signature.fixed_rows or BLOCK_ROWS
@@ -101,7 +132,7 @@ def _with_free_batch_size(model: "ModelProto", fixed: _Runner) -> _Runner:
     del model.graph.value_info[:]
     for each in model.graph.output:
         each.type.tensor_type.ClearField("shape")
-    for each in _fed_inputs(model.graph):
+    for each in fed_inputs(model.graph):
         if len(each.type.tensor_type.shape.dim) > 1:
             each.type.tensor_type.shape.dim[0].dim_param = "rows"
     shape = (TRIAL_ROWS + (fixed.signature.fixed_rows or 0), fixed.signature.inputs)
@@ -114,77 +145,3 @@ def _with_free_batch_size(model: "ModelProto", fixed: _Runner) -> _Runner:
     # Strictly below: answers that do not vary prove nothing.
     agree = found.shape == expected.shape and np.abs(found - expected).max() < TRIAL_TOLERANCE * expected.std(0).max()
     return free if agree else fixed
-
-
-def _parse(data: bytes) -> "ModelProto":
-    """The model, refused unless it is self-contained, with scikit-learn's class dictionaries turned into a tensor."""
-    import onnx
-
-    with reading("ONNX"):
-        model = onnx.load_model_from_string(data)
-    for part in _parts(model):
-        if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location == part.EXTERNAL):
-            raise refusal(
-                "keeps its weights in another file. Export it as one file, with torch.onnx.export(..., "
-                "external_data=False), or join the two with onnx.save(onnx.load('model.onnx'), 'whole.onnx')"
-            )
-        if isinstance(part, onnx.NodeProto) and part.domain not in STANDARD_DOMAINS:
-            name = reprlib.repr(f"{part.domain}.{part.op_type}")
-            raise refusal(f"uses the custom operator {name}; only standard ONNX operators are run")
-        if isinstance(part, onnx.NodeProto) and part.op_type == "Loop":
-            raise refusal("has a Loop, which might never end, and which a network with one hidden layer does not need")
-    if not _fed_inputs(model.graph) or not model.graph.output:
-        raise refusal("is an ONNX model with no inputs or no outputs")
-    outputs = {each.name: each for each in model.graph.output}
-    for node in model.graph.node:
-        if node.op_type == "ZipMap" and len(node.output) == 1 and node.output[0] in outputs:
-            node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output))
-            outputs[node.output[0]].type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None))
-    return model
-
-
-def _parts(message: Any) -> Iterator[Any]:
-    """Every message inside this one, so that nothing hides in a subgraph, an attribute or a function."""
-    yield message
-    for descriptor in message.DESCRIPTOR.fields:
-        if descriptor.message_type is not None:
-            value = getattr(message, descriptor.name)
-            repeated = not hasattr(value, "DESCRIPTOR")
-            for each in value if repeated else [value] * message.HasField(descriptor.name):
-                yield from _parts(each)
-
-
-def _fed_inputs(graph: "GraphProto") -> list["ValueInfoProto"]:
-    """Older exporters list the weights among the inputs."""
-    weights = {tensor.name for tensor in graph.initializer}
-    return [each for each in graph.input if each.name not in weights]
-
-
-def _signature(graph: "GraphProto", inputs: int | None) -> Signature:
-    return Signature.of([_tensor(each) for each in _fed_inputs(graph)], inputs)
-
-
-def _tensor(value: "ValueInfoProto") -> Tensor:
-    from onnx import TensorProto
-
-    kind = value.type.tensor_type
-    names: dict[int, str] = {number: name.lower() for name, number in TensorProto.DataType.items()}
-    names |= {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
-    dtype = names.get(kind.elem_type, "unknown")
-    if not kind.HasField("shape"):
-        return Tensor(value.name, dtype)
-    return Tensor(value.name, dtype, tuple(each.dim_value or ANY_LENGTH for each in kind.shape.dim))
-
-
-def _link(graph: "GraphProto", output: str) -> LinkName:
-    """The link that the graph ends in."""
-    makers = {name: node for node in graph.node for name in node.output}
-    two_classes = False
-    while (node := makers.pop(output, None)) and node.op_type in RESHAPING and node.input:
-        if node.op_type == "Concat":
-            first = makers.get(node.input[0])
-            two_classes = len(node.input) == 2 and first is not None and first.op_type == "Sub"
-        output = node.input[-1 if node.op_type == "Concat" else 0]
-    if node is None or node.op_type not in ("Softmax", "Sigmoid"):
-        return "identity"
-    return "softmax" if two_classes or node.op_type == "Softmax" else "sigmoid"

@@ -60,7 +60,7 @@ class EndpointClient:
     """A callable from (n, D) inputs to (n, K) outputs. Close it, or use it in a ``with`` block."""
 
     def __init__(self, endpoint: Endpoint, signature: Signature, policy: AddressPolicy) -> None:
-        self.input_dtype = signature.dtype
+        self.inputs, self.input_dtype = signature.inputs, signature.dtype
         self.evaluated_rows = 0
         self.spare_rows = math.inf
         self._endpoint, self._signature = endpoint, signature

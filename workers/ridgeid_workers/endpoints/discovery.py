@@ -27,29 +27,31 @@ V1_FLOATS = {"DT_HALF": "float16", "DT_FLOAT": "float32", "DT_DOUBLE": "float64"
 
 @dataclass(frozen=True)
 class ServedModel:
-    """All that is needed to query an endpoint. It can be sent to a worker and built there."""
+    """An endpoint that can be sent to a worker and connected to from there. Making one touches no network."""
 
     endpoint: Endpoint
-    signature: Signature
-    policy: AddressPolicy
+    policy: AddressPolicy = ANY_HOST
+
+    def __post_init__(self) -> None:
+        self.policy.check(*host_and_port(self.endpoint))
+        if self.endpoint.columns or _metadata_path(self.endpoint) is None:
+            _signature(self.endpoint, [])
 
     @property
-    def inputs(self) -> int:
-        return self.signature.inputs
+    def inputs(self) -> int | None:
+        """None if only the metadata can tell."""
+        return self.endpoint.inputs
 
     def build(self) -> EndpointClient:
-        return EndpointClient(self.endpoint, self.signature, self.policy)
+        return EndpointClient(self.endpoint, _discover(self.endpoint, self.policy), self.policy)
 
 
-def check_endpoint(endpoint: Endpoint, policy: AddressPolicy) -> None:
-    """Raise what ``discover`` is bound to raise, without touching the network."""
-    policy.check(*host_and_port(endpoint))
-    if endpoint.columns or _metadata_path(endpoint) is None:
-        _signature(endpoint, [])
+def connect(url: str, **fields: Any) -> EndpointClient:
+    """A served model as a black box for ``ridgeid.identify``. The keywords are the fields of ``Endpoint``."""
+    return ServedModel(Endpoint(url, **fields)).build()
 
 
-def discover(endpoint: Endpoint, policy: AddressPolicy = ANY_HOST) -> ServedModel:
-    check_endpoint(endpoint, policy)
+def _discover(endpoint: Endpoint, policy: AddressPolicy) -> Signature:
     tensors: list[Tensor] = []
     if (path := _metadata_path(endpoint)) is not None:
         with closing(Connections(endpoint, policy)) as connections:
@@ -61,7 +63,7 @@ def discover(endpoint: Endpoint, policy: AddressPolicy = ANY_HOST) -> ServedMode
             if reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 raise BlackBoxError(refusal)
             raise InvalidArgumentError("inputs", f"must be given, since {refusal}")
-    return ServedModel(endpoint, _signature(endpoint, tensors), policy)
+    return _signature(endpoint, tensors)
 
 
 def _metadata_path(endpoint: Endpoint) -> str | None:
