@@ -1,1 +1,28 @@
 """Recover the parameters of a one-hidden-layer network from queries, and check them."""
+
+from ridgeid.cost import Estimate, estimate
+from ridgeid.errors import BlackBoxError, DeviceError, InvalidArgumentError, RidgeidError
+from ridgeid.metrics import Score, score
+from ridgeid.network import Network
+from ridgeid.options import Options, PaperSettings
+from ridgeid.pipeline import identify
+from ridgeid.result import Progress, Result
+from ridgeid.teachers import Teacher
+
+__all__ = [
+    "BlackBoxError",
+    "DeviceError",
+    "Estimate",
+    "InvalidArgumentError",
+    "Network",
+    "Options",
+    "PaperSettings",
+    "Progress",
+    "Result",
+    "RidgeidError",
+    "Score",
+    "Teacher",
+    "estimate",
+    "identify",
+    "score",
+]

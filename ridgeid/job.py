@@ -1,5 +1,6 @@
 """What every stage of one identification shares: the gate, the pool, the random streams and the ledger."""
 
+import logging
 import math
 import time
 import zlib
@@ -10,11 +11,12 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
-from ridgeid.backend import Backend
+from ridgeid.backend import Array, Backend
 from ridgeid.gate import BudgetSpentError, Gate
 from ridgeid.options import Options
 from ridgeid.pool import Pool, Worker
-from ridgeid.result import Progress, StageReport
+from ridgeid.result import Choices, Progress, StageReport
+from ridgeid.student import Student
 
 Stage = Literal["probe", "hessians", "span", "directions", "lift", "signs and shifts", "refinement", "verification"]
 P = ParamSpec("P")
@@ -46,8 +48,13 @@ class Job:
         self.stopped = ""
         """A stage says here why it stopped."""
         self.neurons_found = 0
-        self.expected_queries = math.inf
-        """Where the query count should stand when the current stage ends."""
+        self.least_neurons = 0
+        """A lower bound on the width."""
+        self.choices: Choices | None = None
+        self.singular_values: Array = np.zeros(0)
+        self.best: Student | None = None
+        """The network to return if the job stops now."""
+        self._expected_queries = math.inf
         self._on_progress = on_progress
         self._fraction = 0.0
         self._streams: Counter[Stage] = Counter()
@@ -55,7 +62,7 @@ class Job:
     @contextmanager
     def stage(self, name: Stage) -> Iterator[None]:
         """Charge the time and queries of the block to this stage."""
-        self.current, self.stopped, self.expected_queries = name, "done", math.inf
+        self.current, self.stopped, self._expected_queries = name, "done", math.inf
         start, queries = time.perf_counter(), self.gate.queries
         self.advance()
         try:
@@ -68,9 +75,15 @@ class Job:
             seconds = before.seconds + time.perf_counter() - start
             self.stages[name] = StageReport(name, seconds, before.queries + self.gate.queries - queries, self.stopped)
 
+    def expect(self, queries: int) -> None:
+        """Announce queries that are of use only all together, so that none is spent unless all fit the budget."""
+        if queries > self.gate.remaining:
+            raise BudgetSpentError(f"the next step needs {queries:,} queries and only {self.gate.remaining:,} are left")
+        self._expected_queries = max(self.gate.queries + queries, 1)
+
     def advance(self, share: float = 0.0) -> None:
         """Report progress, with at least this share of the current stage done."""
-        share = max(share, self.gate.queries / self.expected_queries)
+        share = max(share, self.gate.queries / self._expected_queries)
         start, end = STAGE_FRACTIONS[self.current]
         self._fraction = max(self._fraction, start + min(share, 1.0) * (end - start))
         if self._on_progress:
@@ -94,3 +107,7 @@ class Job:
 
 def _call(worker: Worker, task: Callable[..., Outcome], arguments: tuple[Any, Any]) -> Outcome:
     return task(worker.xp, *arguments[0], **arguments[1])
+
+
+def _trace(*parts: object) -> None:
+    logging.getLogger("ridgeid").debug(" ".join(map(str, parts)))

@@ -91,7 +91,9 @@ def fit_noise(link: LinkName, lines: Lines) -> Noise:
     if link == "identity":
         floor = np.maximum(rounding * np.sqrt(np.mean(lines.scores**2, axis=0)), LEAST_PROBABILITY)
         return Noise(link, np.maximum(np.sqrt([typical_variance(column) for column in lines.variances.T]), floor))
-    floors = np.array([rounding, rounding if link == "sigmoid" else max(float(lines.precision.tiny), LEAST_PROBABILITY)])
+    floors = np.array(
+        [rounding, rounding if link == "sigmoid" else max(float(lines.precision.tiny), LEAST_PROBABILITY)]
+    )
     measured = ~np.isnan(lines.variances)
     variances = lines.variances[measured]
     shapes = np.column_stack([np.ones(len(variances)), output_slope(link, lines.scores[measured]) ** -2])

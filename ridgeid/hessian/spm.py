@@ -12,6 +12,8 @@ from ridgeid.backend import Array, Backend
 from ridgeid.hessian.packing import Packing, unpacked_size
 from ridgeid.pool import Worker
 
+Restarts = tuple[np.random.SeedSequence, int]  # a seed, and how many starts to draw from it
+
 RETIREMENT_INTERVAL = 4
 MAX_NEWTON_STEPS = 40
 MAX_TURN = 0.25
@@ -39,7 +41,7 @@ def _normalised(xp: Backend, columns: Array) -> Array:
     return columns / xp.sqrt((columns * columns).sum(axis=0))
 
 
-def _starts(xp: Backend, dimensions: int, restarts: tuple[np.random.SeedSequence, int]) -> Array:
+def _starts(xp: Backend, dimensions: int, restarts: Restarts) -> Array:
     seed, count = restarts
     return _normalised(xp, xp.asarray(np.random.default_rng(seed).standard_normal((dimensions, count), np.float32)))
 
@@ -54,13 +56,15 @@ class PlainAscent:
     step_size: float
 
 
-def ascend_plainly(worker: Worker, ascent: PlainAscent, restarts: tuple[np.random.SeedSequence, int]) -> Array:
+def ascend_plainly(worker: Worker, ascent: PlainAscent, restarts: Restarts) -> tuple[Array, Array]:
+    """Where the restarts end, and the squared distance of each one's atom from the span."""
     xp = worker.xp
     field, columns = Field(xp, ascent.basis), _starts(xp, unpacked_size(ascent.basis.shape[1]), restarts)
     for _ in range(ascent.steps):
         pull = columns - field(columns) if ascent.is_complement else field(columns)
         columns = _normalised(xp, columns + 2 * ascent.step_size * pull)
-    return xp.to_host(columns.T).astype(float)
+    inside = (columns * field(columns)).sum(axis=0)
+    return xp.to_host(columns.T).astype(float), xp.to_host(inside if ascent.is_complement else 1 - inside)
 
 
 @dataclass(frozen=True)
@@ -72,15 +76,15 @@ class Ascent:
     """A basis of the part of the span that is orthogonal to the atoms found so far."""
     known: Array
     """Directions that a restart is given up for approaching."""
+    known_cosine: float
     power_steps: int = 6
     max_steps: int = 120
     momentum: float = 0.7
     rate: float = 1.0
-    known_cosine: float = 0.9
     settled_gradient: float = 2e-2
 
 
-def ascend(worker: Worker, ascent: Ascent, restarts: tuple[np.random.SeedSequence, int]) -> Array:
+def ascend(worker: Worker, ascent: Ascent, restarts: Restarts) -> Array:
     """Descend the distance from the span with momentum, and return the restarts that head for nothing known."""
     xp = worker.xp
     off_span, entries = ascent.complement.shape

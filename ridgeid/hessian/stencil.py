@@ -11,7 +11,7 @@ first-order error, so the mean of the two is a central difference.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft, linalg
@@ -113,6 +113,9 @@ class Stencils:
     """(n, K, pairs)."""
     weights: Array
     """(n, K): 1 / the noise in those scores, or 0 where they cannot be read."""
+
+    def at(self, centres: list[int]) -> "Stencils":
+        return replace(self, centres=self.centres[centres], scores=self.scores[centres], weights=self.weights[centres])
 
     def corrected(self, xp: Backend, student: Network | None) -> Array:
         """The scores on the device, less what the student holds beyond its quadratic part.

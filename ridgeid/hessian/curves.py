@@ -1,0 +1,192 @@
+"""Norms, shifts, amplitudes, signs and the activation, from the Hessians' coefficients and no new query.
+
+Neuron k's coefficient at centre x is a s² g''(s ⟨u, x⟩ + b): one curve in ⟨u, x⟩, times one amplitude per output. The
+curves are fitted all at once, from a grid and then by damped Gauss-Newton steps on s and b with the height projected out.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgeid.activations import ACTIVATIONS, Activation, ActivationName
+from ridgeid.backend import Array, Backend
+from ridgeid.hessian.lift import Expansion
+from ridgeid.links import LinkName, weigh
+from ridgeid.network import Network
+from ridgeid.student import Student
+
+SMOOTH_ACTIVATIONS: tuple[ActivationName, ...] = ("tanh", "softplus", "gelu", "silu")
+GRID_SLOPES = np.geomspace(0.2, 64, 14)  # the pre-activation's standard deviation over the centres
+GRID_PEAKS = np.array([-3, -1.8, -1.1, -0.66, -0.25, 0, 0.25, 0.66, 1.1, 1.8, 3])  # its value at the largest sample
+COARSE_SAMPLES = 48
+VOTERS = 12
+OUTPUT_SWEEPS = 6
+COARSE_STEPS = 40
+FINE_STEPS = 12
+FIRST_DAMPING = 1e-3
+DAMPING_FACTOR = 8.0
+SETTLED = 1e-2  # a step that promises less than this share of the misfit is not taken
+MAX_PEAK = 12.0  # further out a curve is an exponential, whose shift and height cannot be told apart
+TINY = 1e-290
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Where the curves were sampled."""
+
+    directions: Array
+    """(m, D), of unit length on the slice."""
+    errors: Array
+    centres: Array
+    step: float
+
+
+@dataclass(frozen=True)
+class Samples:
+    """(m, n) each. Positions count from the largest sample, in standard deviations; values are weighted."""
+
+    positions: Array
+    weights: Array
+    values: Array
+
+    def __getitem__(self, index: Array) -> "Samples":
+        return Samples(self.positions[index], self.weights[index], self.values[index])
+
+
+@dataclass(frozen=True)
+class Curves:
+    """(m,) each: ``height * g''(slope * position + peak)``."""
+
+    slopes: Array
+    peaks: Array
+    heights: Array
+    misfits: Array
+    """Sums of squares."""
+    variances: Array
+    """Of slope, of peak, and their covariance, per unit of noise: (3, m)."""
+
+
+def fit_neurons(
+    xp: Backend, expansion: Expansion, lines: Lines, link: LinkName, told: ActivationName | None
+) -> Student:
+    directions, centres = lines.directions, lines.centres
+    shares, heights, weights = _split_outputs(xp, expansion, link)
+    positions = xp.asarray(directions) @ xp.asarray(centres).T
+    neurons = xp.arange(len(positions))
+    origins = positions[neurons, xp.abs(heights * xp.sqrt(weights)).argmax(axis=1)]
+    units = positions.std(axis=1)
+    samples = Samples((positions - origins[:, None]) / units[:, None], weights, heights * weights)
+    coarse = _most_telling(xp, samples)
+    name = told or _vote(xp, coarse)
+    rough = _fit_from_grid(xp, ACTIVATIONS[name], coarse)
+    curves = _descend(xp, ACTIVATIONS[name], samples, rough.slopes, rough.peaks, FINE_STEPS)
+
+    norms, levers = curves.slopes / units, origins / units
+    biases, rows = curves.peaks - norms * origins, norms[:, None] * xp.asarray(directions)
+    squared_lengths = (rows**2).sum(axis=1)
+    of_slope, of_peak, of_both = curves.variances
+    variances = of_slope * (squared_lengths / curves.slopes**2 + levers**2) + of_peak - 2 * levers * of_both
+    errors = xp.sqrt(xp.abs(variances) * curves.misfits / (len(centres) - 3) / (squared_lengths + biases**2))
+    amplitudes = shares * curves.heights / (norms * lines.step) ** 2
+    errors = xp.hypot(errors, xp.asarray(lines.errors))
+    usable = xp.isfinite(errors) & xp.isfinite(amplitudes).all(axis=0)
+    parameters = (xp.to_host(part) for part in (rows[usable], biases[usable], amplitudes[:, usable]))
+    return Student(Network(*parameters, activation=name), xp.to_host(errors[usable]))
+
+
+def _split_outputs(xp: Backend, expansion: Expansion, link: LinkName) -> tuple[Array, Array, Array]:
+    """Each neuron's (n, K) coefficients as a product: (K, m) shares, (m, n) heights, and the heights' weights."""
+    coefficients, weights = xp.asarray(expansion.coefficients), xp.asarray(expansion.weights)
+    centres, outputs, neurons = coefficients.shape
+    if outputs == 1:
+        return xp.ones((1, neurons)), xp.ascontiguousarray(coefficients[:, 0].T), xp.tile(weights.T, (neurons, 1))
+    weighted = weigh(xp, link, coefficients, weights)
+    loudest = (weighted**2).sum(axis=1).argmax(axis=0)
+    shares = (weighted[loudest, :, xp.arange(neurons)] / xp.where(weights > 0, weights, 1)[loudest]).T
+    for sweep in range(OUTPUT_SWEEPS + 1):
+        shares = shares / (xp.linalg.norm(shares, axis=0) + TINY)
+        patterns = weigh(xp, link, xp.broadcast_to(shares, (centres, outputs, neurons)), weights)
+        precision = (patterns**2).sum(axis=1)
+        heights = (patterns * weighted).sum(axis=1) / (precision + TINY)
+        if sweep < OUTPUT_SWEEPS:
+            levers = heights[:, None] * weights[:, :, None]
+            misses = weighted - patterns * heights[:, None]
+            shares = shares + (levers * misses).sum(axis=0) / ((levers**2).sum(axis=0) + TINY)
+    return shares, xp.ascontiguousarray(heights.T), xp.ascontiguousarray(xp.sqrt(precision).T)
+
+
+def _most_telling(xp: Backend, samples: Samples) -> Samples:
+    """Samples at even ranks of size, so that a steep neuron keeps its few large ones."""
+    neurons, count = samples.values.shape
+    ranks = np.arange(min(count, COARSE_SAMPLES))
+    ranks += ((count - len(ranks)) * (ranks / len(ranks)) ** 3).astype(int)
+    return samples[xp.arange(neurons)[:, None], xp.argsort(-xp.abs(samples.values), axis=1)[:, xp.asarray(ranks)]]
+
+
+def _vote(xp: Backend, samples: Samples) -> ActivationName:
+    """The activation that fits the strongest neurons best."""
+    voters = samples[xp.argsort(-(samples.values**2).sum(axis=1))[:VOTERS]]
+    misfits = {name: _fit_from_grid(xp, ACTIVATIONS[name], voters).misfits for name in SMOOTH_ACTIVATIONS}
+    return min(misfits, key=lambda name: float(xp.log(misfits[name] + TINY).sum()))
+
+
+def _fit_from_grid(xp: Backend, activation: Activation, samples: Samples) -> Curves:
+    slopes, peaks = (xp.asarray(axis.ravel()) for axis in np.meshgrid(GRID_SLOPES, GRID_PEAKS))
+    neurons, count = samples.values.shape
+    best = xp.zeros(neurons, dtype=int)
+    for block in xp.blocks(neurons, count * len(slopes)):
+        part = samples[block, None]
+        shapes = activation(xp, slopes[:, None] * part.positions + peaks[:, None], 2) * part.weights
+        best[block] = (_dot(xp, shapes, part.values) ** 2 / (_dot(xp, shapes, shapes) + TINY)).argmax(axis=1)
+    return _descend(xp, activation, samples, slopes[best], peaks[best], COARSE_STEPS)
+
+
+def _dot(xp: Backend, first: Array, second: Array) -> Array:
+    return xp.einsum("...n,...n->...", first, second)
+
+
+def _descend(xp: Backend, activation: Activation, samples: Samples, slopes: Array, peaks: Array, steps: int) -> Curves:
+    state = _linearise(xp, activation, samples, slopes, peaks)
+    slopes, peaks, damping = slopes.copy(), peaks.copy(), xp.full(len(slopes), FIRST_DAMPING)
+    for _ in range(steps):
+        _, misfits, along_slope, along_peak, of_slope, of_peak, of_both = state
+        of_slope, of_peak = of_slope * (1 + damping), of_peak * (1 + damping)
+        determinant = of_slope * of_peak - of_both**2 + TINY
+        slope_steps = (of_peak * along_slope - of_both * along_peak) / determinant
+        peak_steps = (of_slope * along_peak - of_both * along_slope) / determinant
+        promised = slope_steps * along_slope + peak_steps * along_peak
+        active = xp.flatnonzero(promised > SETTLED / samples.values.shape[1] * misfits)
+        if not len(active):
+            break
+        new_slopes = xp.clip(slopes + slope_steps, slopes / 2, slopes * 2)[active]
+        new_peaks = xp.clip(peaks + xp.clip(peak_steps, -1, 1), -MAX_PEAK, MAX_PEAK)[active]
+        trial = _linearise(xp, activation, samples[active], new_slopes, new_peaks)
+        better = trial[1] < misfits[active]
+        damping[active] *= xp.where(
+            better, DAMPING_FACTOR**-2, DAMPING_FACTOR / xp.sqrt(xp.minimum(damping[active], 1))
+        )
+        moved = active[better]
+        slopes[moved], peaks[moved], state[:, moved] = new_slopes[better], new_peaks[better], trial[:, better]
+    heights, misfits, _, _, of_slope, of_peak, of_both = state
+    variances = xp.stack([of_peak, of_slope, -of_both]) / (of_slope * of_peak - of_both**2 + TINY)
+    return Curves(slopes, peaks, heights, misfits, variances)
+
+
+def _linearise(xp: Backend, activation: Activation, samples: Samples, slopes: Array, peaks: Array) -> Array:
+    """(7, m): the best height, its misfit, and the normal equations in slope and peak (two sides, three entries)."""
+    state = xp.empty((7, len(slopes)))
+    for block in xp.blocks(*samples.values.shape):
+        part = samples[block]
+        preactivations = slopes[block, None] * part.positions + peaks[block, None]
+        shape = activation(xp, preactivations, 2) * part.weights
+        size = _dot(xp, shape, shape) + TINY
+        heights = _dot(xp, shape, part.values) / size
+        misses = part.values - heights[:, None] * shape
+        by_peak = activation(xp, preactivations, 3) * part.weights * heights[:, None]
+        by_slope = by_peak * part.positions
+        for column in (by_peak, by_slope):
+            column -= shape * (_dot(xp, column, shape) / size)[:, None]
+        pairs = [(misses, misses), (by_slope, misses), (by_peak, misses)]
+        pairs += [(by_slope, by_slope), (by_peak, by_peak), (by_slope, by_peak)]
+        state[:, block] = xp.stack([heights, *(_dot(xp, *pair) for pair in pairs)])
+    return state
