@@ -1,0 +1,83 @@
+"""One attempt at one job: it carries the coordinator's news to the database until the job ends or is taken away."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy.exc import OperationalError
+from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wait_fixed
+
+from ridgeid import formats
+from ridgeid_service.store.leases import Lease, LeaseLostError, Leases
+from ridgeid_service.views import ResultView
+from ridgeid_workers.errors import CoordinatorLostError
+from ridgeid_workers.work import Failure, Outcome
+
+if TYPE_CHECKING:
+    from ridgeid_workers.cluster import Cluster
+
+REPORT_SECONDS = 0.25  # also how soon a cancelled job stops
+DATABASE_RETRY_SECONDS = 0.5
+
+P = ParamSpec("P")
+Value = TypeVar("Value")
+
+
+class Attempt:
+    def __init__(self, lease: Lease, leases: Leases, cluster: "Cluster", stopping: threading.Event) -> None:
+        self._lease, self._leases, self._cluster, self._stopping = lease, leases, cluster, stopping
+        self._log = logging.LoggerAdapter(logging.getLogger(__name__), {"job": lease.job_id})
+
+    def run(self) -> None:
+        self._log.info("attempt %d started", self._lease.attempt)
+        try:
+            self._conclude()
+        except LeaseLostError:
+            self._log.info("stopped: it was cancelled, deleted or taken over")
+        except Exception:
+            self._log.exception("could not be recorded; it is left until its lease runs out")
+
+    def _conclude(self) -> None:
+        try:
+            ending = self._follow()
+        except CoordinatorLostError as error:
+            self._log.warning("%s", error)
+            self._patiently(self._leases.crashed)
+            return
+        except (LeaseLostError, OperationalError):
+            raise
+        except Exception as error:
+            ending = Failure.of(error)
+        match ending:
+            case None:
+                self._patiently(self._leases.hand_back)
+                self._log.info("handed back")
+            case Failure(message, trace):
+                self._patiently(self._leases.fail, message)
+                self._log.warning("failed: %r%s", message, trace and f"\n{trace}")
+            case Outcome(result):
+                self._patiently(self._leases.finish, ResultView.of(ending), formats.dumps(result.network, "npz"))
+                verdict = "succeeded" if result.verified else "failed verification"
+                self._log.info("%s after %d queries and %.2f s", verdict, result.queries, result.seconds)
+
+    def _follow(self) -> Outcome | Failure | None:
+        """How the run ended, or None if the service is stopping."""
+        work = self._patiently(self._leases.request).work()
+        with self._cluster.run(work) as run:
+            while not self._stopping.is_set():
+                news = run.news(REPORT_SECONDS)
+                self._patiently(self._leases.report, news.progress)
+                if news.ending:
+                    return news.ending
+        return None
+
+    def _patiently(self, call: Callable[Concatenate[Lease, P], Value], *args: P.args, **kwargs: P.kwargs) -> Value:
+        """Outlast a restart of the database."""
+        retrying = Retrying(
+            retry=retry_if_exception_type(OperationalError),
+            wait=wait_fixed(DATABASE_RETRY_SECONDS),
+            stop=stop_when_event_set(self._stopping),
+            reraise=True,
+        )
+        return retrying(call, self._lease, *args, **kwargs)

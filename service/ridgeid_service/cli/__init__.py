@@ -1,0 +1,33 @@
+"""The ``ridgeid`` command. Each subcommand imports what it needs when it runs, so that ``--help`` is quick."""
+
+import sys
+
+import typer
+
+from ridgeid_service.cli.identify import identify
+from ridgeid_service.cli.serve import serve
+from ridgeid_service.cli.submit import submit
+
+BAD_INPUT = 2  # as for a usage error; 1 means that the job did not succeed
+
+app = typer.Typer(
+    help="Recover the parameters of a one-hidden-layer network from queries, and check them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (identify, serve, submit):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        from ridgeid_service.cli.output import complain, explanation
+
+        message = explanation(error)
+        if message is None:
+            raise
+        complain(message)
+        sys.exit(BAD_INPUT)

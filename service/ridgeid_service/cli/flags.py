@@ -1,0 +1,12 @@
+"""Flags that several subcommands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the summary.")]
+Save = Annotated[
+    Path | None, Option(dir_okay=False, help="Write the network here, as .npz, .json, .onnx or .safetensors.")
+]
+ServiceUrl = Annotated[str, Option(envvar="RIDGEID_URL", help="The service.")]

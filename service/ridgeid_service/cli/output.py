@@ -1,0 +1,104 @@
+"""What the commands print. Results go to standard output; progress and complaints, to standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+from typer import Exit
+
+from ridgeid import formats
+from ridgeid.errors import InvalidArgumentError, RidgeidError
+from ridgeid.network import Network
+from ridgeid.result import Progress as Step
+from ridgeid_service.refusals import field_problems, sentence
+from ridgeid_service.views import RESULT, ResultView
+
+_out = Console(markup=False, highlight=False, emoji=False)
+_err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def explanation(error: Exception) -> str | None:
+    """One line for an error that the user can mend; None for a fault of ours."""
+    if isinstance(error, ValidationError):
+        return sentence(field_problems(error.errors()))
+    return str(error) if isinstance(error, RidgeidError | OSError) else None
+
+
+def note(message: str) -> None:
+    _err.print(_plain(message), soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    _err.print(Text.assemble(("error: ", "bold red"), _plain(message)), soft_wrap=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[Step], None]]:
+    """A live bar on a terminal; elsewhere, a line for each new stage."""
+    columns = (
+        TextColumn("{task.description:<16}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[counts]}"),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal) as bar:
+        task, seen = bar.add_task("starting", total=1, counts=""), set()
+
+        def show(step: Step) -> None:
+            stage, fraction = step.stage, step.fraction
+            counts = f"{step.queries:,} queries, {step.neurons_found:,} neurons"
+            bar.update(task, description=_plain(stage), completed=fraction, counts=counts)
+            if not _err.is_terminal and stage not in seen:
+                seen.add(stage)
+                note(f"{fraction:4.0%} {stage}: {counts}")
+
+        yield show
+
+
+def check_destination(path: Path | None) -> None:
+    """Before any query is spent."""
+    if path:
+        formats.format_for(path)
+        if not path.parent.is_dir():
+            raise InvalidArgumentError("--save", f"names a folder that does not exist: {path.parent}")
+
+
+def conclude(result: ResultView, network: Network, save: Path | None, as_json: bool) -> None:
+    """Print the result, save the network, and exit with 1 unless it is verified."""
+    if as_json:
+        print(RESULT.dump_json(result).decode())
+    else:
+        _summarise(result, network)
+    if save:
+        formats.save(network, save)
+        note(f"saved {save}")
+    if not result.verified:
+        raise Exit(1)
+
+
+def _summarise(result: ResultView, network: Network) -> None:
+    verdict = ("Verified", "bold green") if result.verified else ("Not verified", "bold red")
+    _out.print(Text.assemble(verdict, "\n", _plain(result.message), "\n"))
+    facts = Table.grid(Column(style="bold"), Column(), padding=(0, 2))
+    facts.add_row("network", f"{network.inputs}-{network.neurons}-{network.outputs}, {network.activation}")
+    facts.add_row("queries", f"{result.queries:,}")
+    facts.add_row("seconds", f"{result.seconds:.2f}")
+    for name, value in vars(result.errors).items() if result.errors else ():
+        if value is not None:
+            facts.add_row(name.replace("_", " "), f"{value:.1e}")
+    numbers = (Column(name, justify="right") for name in ("seconds", "queries"))
+    stages = Table("stage", *numbers, "stopped", box=None, pad_edge=False)
+    for stage in result.stages:
+        stages.add_row(_plain(stage.name), f"{stage.seconds:.2f}", f"{stage.queries:,}", _plain(stage.stopped))
+    _out.print(facts, "", stages)
+
+
+def _plain(text: str) -> str:
+    """A message may quote a server, whose escape codes must not reach the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

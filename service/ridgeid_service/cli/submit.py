@@ -1,0 +1,36 @@
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ridgeid_service import DEFAULT_URL
+from ridgeid_service.cli.flags import AsJson, Save, ServiceUrl
+
+
+def submit(
+    job: Annotated[str, Argument(help="A JSON file, - for standard input, JSON itself, or teacher:INPUTS-NEURONS.")],
+    url: ServiceUrl = DEFAULT_URL,
+    wait: Annotated[bool, Option(help="Follow the job to its end, or only print its id.")] = True,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a job to a running service, and follow it."""
+    from ridgeid_service.cli import output
+    from ridgeid_service.cli.documents import read_job
+    from ridgeid_service.client import Client, ServiceError
+
+    document = read_job(job)
+    output.check_destination(save)
+    with Client(url) as client:
+        view = client.submit(document)
+        if not wait:
+            print(view.model_dump_json() if as_json else view.id)
+            return
+        output.note(f"job {view.id}")
+        with output.progress_bar() as show:
+            view = client.wait(view.id, lambda job: show(job.as_progress()))
+        try:
+            result = client.result(view.id)
+        except ServiceError as error:
+            output.complain(str(error))
+            raise Exit(1) from error
+        output.conclude(result, client.network(view.id), save, as_json)

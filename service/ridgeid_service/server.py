@@ -1,0 +1,80 @@
+"""Starting and stopping the whole service: socket, database, cluster, dispatcher, HTTP."""
+
+import logging
+import signal
+import socket
+import sys
+from contextlib import ExitStack, redirect_stdout
+from types import FrameType
+
+import uvicorn
+
+from ridgeid.errors import InvalidArgumentError
+from ridgeid_service.app import create_app
+from ridgeid_service.context import Context
+from ridgeid_service.dispatcher import Dispatcher
+from ridgeid_service.settings import Settings
+from ridgeid_service.store.database import open_database, sqlite_url
+from ridgeid_service.store.jobs import Jobs
+from ridgeid_service.store.leases import Leases
+from ridgeid_workers import launch
+
+LOG_FORMAT = "%(asctime)s %(levelname)s job=%(job)s %(message)s"
+REQUEST_GRACE_SECONDS = 3
+
+logger = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, context: Context) -> None:
+        app = create_app(context)
+        super().__init__(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=REQUEST_GRACE_SECONDS))
+        self._dispatcher = context.dispatcher
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Jobs are handed back while the last requests are answered."""
+        self._dispatcher.stop()
+        super().handle_exit(sig, frame)
+
+
+def serve(settings: Settings) -> None:
+    """Run until SIGINT or SIGTERM. The service's address goes to standard output once a job would start at once."""
+    _configure_logging(settings.log_level)
+    with ExitStack() as stack:
+        stdout = sys.stdout
+        stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its warnings
+        listener = stack.enter_context(_listen(settings.host, settings.port))
+        url = settings.database_url
+        engine = open_database(url.get_secret_value() if url else sqlite_url(settings.data_dir))
+        stack.callback(engine.dispose)
+        logger.info("starting the workers")
+        stack.enter_context(launch.embedded(settings.workers))
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Ray's own handler would kill its processes first
+        from ridgeid_workers.cluster import Cluster  # it imports Ray, which had to be configured first
+
+        cluster = stack.enter_context(Cluster())
+        cluster.warm_up()
+        leases = Leases(engine, settings.lease_seconds, settings.max_attempts)
+        dispatcher = stack.enter_context(Dispatcher(leases, cluster, settings))
+        server = _Server(Context(settings, engine, Jobs(engine, settings.max_queued), dispatcher, cluster))
+        host, port = listener.getsockname()[:2]
+        print(f"ridgeid is serving at http://{f'[{host}]' if ':' in host else host}:{port}", file=stdout, flush=True)
+        server.run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Before anything slow starts, so that a port in use is reported at once."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InvalidArgumentError("address", f"{host}:{port} cannot be listened on: {error.strerror}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made
+    return listener
+
+
+def _configure_logging(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(LOG_FORMAT, defaults={"job": "-"}))
+    logging.basicConfig(handlers=[handler])
+    for package in ("ridgeid_service", "ridgeid_workers"):
+        logging.getLogger(package).setLevel(level)

@@ -1,0 +1,1 @@
+"""The job queue, in SQLite or PostgreSQL."""

@@ -1,0 +1,72 @@
+"""Opening the database, and the little that differs between SQLite and PostgreSQL."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import URL, ColumnElement, Double, Engine, create_engine, event, func, literal_column, make_url, select
+
+from ridgeid.errors import InvalidArgumentError
+
+MIGRATION_LOCK = zlib.crc32(b"ridgeid migrations")
+BUSY_SECONDS = 30
+CONNECT_SECONDS = 5
+CONNECTIONS = 10
+
+_SQLITE_PRAGMAS = ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON")
+_CLOCKS = {
+    "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
+    "postgresql": "date_part('epoch', clock_timestamp())",
+}
+
+
+def sqlite_url(data_dir: Path) -> URL:
+    folder = data_dir.expanduser()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file = folder / "jobs.db"
+    file.touch(mode=0o600)  # it holds the credentials of running jobs
+    return URL.create("sqlite", database=str(file))
+
+
+def open_database(location: str | URL) -> Engine:
+    """An engine on the database, whose schema is brought up to date."""
+    url = make_url(location)
+    if url.get_backend_name() == "sqlite":
+        engine = create_engine(url, pool_size=CONNECTIONS, hide_parameters=True, connect_args={"timeout": BUSY_SECONDS})
+        event.listen(engine, "connect", _configure_sqlite)
+    elif url.get_backend_name() in ("postgresql", "postgres"):
+        engine = create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            pool_size=CONNECTIONS,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            connect_args={"connect_timeout": CONNECT_SECONDS},
+        )
+    else:
+        raise InvalidArgumentError("database_url", "must start with sqlite:// or postgresql://")
+    _migrate(engine)
+    return engine
+
+
+def clock(engine: Engine) -> ColumnElement[float]:
+    """The database's time, on which all replicas agree."""
+    return literal_column(_CLOCKS[engine.dialect.name], Double)
+
+
+def _configure_sqlite(connection: Any, record: Any) -> None:
+    for pragma in _SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _migrate(engine: Engine) -> None:
+    """In one transaction and under a lock, since replicas start together."""
+    with engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "ridgeid_service.store:migrations")
+        command.upgrade(config, "head")

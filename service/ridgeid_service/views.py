@@ -1,0 +1,84 @@
+"""What the API answers with."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, with_config
+
+from ridgeid.metrics import Score
+from ridgeid.result import Progress, Report
+from ridgeid_workers.work import Outcome
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class JobView(View):
+    id: str
+    kind: str
+    name: str
+    status: Status
+    stage: str | None
+    progress: float
+    """A rough share of the job that is done, from 0 to 1."""
+    queries: int
+    neurons_found: int
+    error: str | None
+    """Why the job failed."""
+    attempt: int
+    """How many times the job has been started."""
+    target: dict[str, Any]
+    options: dict[str, Any]
+    """Those that differ from the defaults."""
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+    def as_progress(self) -> Progress:
+        return Progress(self.stage or self.status, self.progress, self.queries, self.neurons_found)
+
+
+class JobPage(View):
+    jobs: list[JobView]
+    """Newest first."""
+    next_cursor: str | None
+    """Pass it as `cursor` for the next page."""
+
+
+@with_config(ConfigDict(ser_json_inf_nan="strings", use_attribute_docstrings=True))
+@dataclass(frozen=True)
+class ResultView(Report):
+    errors: Score | None
+    """The paper's three metrics, where the teacher is known."""
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "ResultView":
+        return cls(**vars(outcome.result.report), errors=outcome.errors)
+
+
+RESULT = TypeAdapter(ResultView)
+
+
+class FieldProblem(View):
+    field: str
+    """The path to the field, such as `target.weights`."""
+    detail: str
+
+
+class Problem(View):
+    """An RFC 9457 problem document."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    errors: list[FieldProblem] = []

@@ -1,0 +1,72 @@
+"""Starting Ray without its habits: left alone, it listens on every interface and calls cloud metadata addresses.
+
+Ray reads some of these settings when it is imported, so nothing that imports it may be imported before them.
+"""
+
+import importlib.util
+import logging
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from ridgeid_workers.errors import ClusterError
+
+NAMESPACE = "ridgeid"
+SCRATCH = "/tmp"  # Ray's socket paths must fit in 104 bytes, which rules out the temporary folder of macOS
+QUIET = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "nowhere:",  # a head node reports even that statistics are off
+}
+MULTI_NODE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # despite its name, 0 keeps Ray on loopback on Linux too
+
+
+def prepare_environment(*, multi_node: bool) -> None:
+    os.environ.update(QUIET, **{MULTI_NODE: str(int(multi_node))})
+
+
+@contextmanager
+def private_home() -> Iterator[dict[str, str]]:
+    """Variables for Ray's processes. A bootstrap file in their home keeps them from asking which cloud this is."""
+    with tempfile.TemporaryDirectory(prefix="ridgeid-", dir=SCRATCH, ignore_cleanup_errors=True) as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        kernels = os.environ.get("CUPY_CACHE_DIR", str(Path.home() / ".cupy" / "kernel_cache"))
+        yield {"HOME": home, "PYTHONUSERBASE": site.getuserbase(), "CUPY_CACHE_DIR": kernels}
+
+
+def usable_gpus() -> int | None:
+    """None lets Ray count them. Without CuPy they are of no use."""
+    return None if importlib.util.find_spec("cupy") else 0
+
+
+@contextmanager
+def embedded(cpus: int | None = None) -> Iterator[None]:
+    """Run a Ray cluster of one node, on loopback, that ends with this process."""
+    prepare_environment(multi_node=False)
+    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex()
+    import ray
+
+    if ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+        raise ClusterError("Ray was imported too early to be kept on loopback")
+    with private_home() as home:
+        try:
+            with patch.dict(os.environ, home):
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    num_gpus=usable_gpus(),
+                    include_dashboard=False,
+                    namespace=NAMESPACE,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    _temp_dir=home["HOME"],
+                )
+            yield
+        finally:
+            ray.shutdown(wait_for_processes=True)

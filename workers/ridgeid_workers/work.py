@@ -1,0 +1,92 @@
+"""What the service hands to a coordinator, and what comes back."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from ridgeid import pipeline
+from ridgeid.backend import select_backend
+from ridgeid.errors import RidgeidError
+from ridgeid.metrics import Score, score
+from ridgeid.network import Network
+from ridgeid.options import Options
+from ridgeid.pool import BlackBox, LocalPool, Pool, Worker
+from ridgeid.result import Progress, Result
+
+SCORE_POINTS = 10_000
+
+
+class Recipe(Protocol):
+    """A picklable description of a black box. Each worker builds its own, and at the end calls any ``close``."""
+
+    @property
+    def inputs(self) -> int: ...
+
+    def build(self) -> BlackBox: ...
+
+
+@dataclass(frozen=True)
+class GivenNetwork:
+    network: Network
+
+    @property
+    def inputs(self) -> int:
+        return self.network.inputs
+
+    def build(self) -> Network:
+        return self.network
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Result
+    errors: Score | None
+    """Against the true parameters, where the black box is a known network."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    trace: str = ""
+    """Set when the fault is ridgeid's own."""
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        if isinstance(error, RidgeidError):
+            return cls(str(error))
+        if isinstance(error, MemoryError):
+            return cls(f"out of memory: {error}")
+        return cls(f"internal error ({type(error).__name__}); see the log", "".join(traceback.format_exception(error)))
+
+
+@dataclass(frozen=True)
+class Identification:
+    recipe: Recipe
+    options: Options
+    score_points: int = SCORE_POINTS
+
+    def run(self, pool: Pool, on_progress: Callable[[Progress], None] | None) -> Outcome:
+        result = pipeline.run(pool, self.recipe.inputs, self.options, on_progress)
+        (errors,) = pool.map(_score, (self.options, self.score_points), [result.network])
+        return Outcome(result, errors)
+
+    def run_in_process(self, on_progress: Callable[[Progress], None] | None = None) -> Outcome:
+        worker = Worker(self.recipe.build(), select_backend(self.options.device))
+        try:
+            return self.run(LocalPool(worker), on_progress)
+        finally:
+            close(worker.black_box)
+
+
+def close(black_box: BlackBox) -> None:
+    if hasattr(black_box, "close"):
+        black_box.close()
+
+
+def _score(worker: Worker, settings: tuple[Options, int], student: Network) -> Score | None:
+    """The only place where a teacher's parameters are read, once the result stands."""
+    options, points = settings
+    if not isinstance(worker.black_box, Network) or worker.black_box.outputs != student.outputs:
+        return None
+    return score(worker.black_box, student, points, options.seed, options.bounds)
