@@ -8,6 +8,7 @@ from pydantic import ByteSize
 from ridgeid.cost import estimate
 from ridgeid.errors import InvalidArgumentError
 from ridgeid_service.requests import JobRequest
+from ridgeid_service.targets import Reach
 
 # Each lane has slots of its own, so that a small job never waits behind a large one or a slow endpoint.
 Lane = Literal["small", "large", "remote"]
@@ -22,8 +23,8 @@ class Ticket:
     memory_bytes: int
 
 
-def admit(request: JobRequest, memory_limit: int, gpu_possible: bool) -> Ticket:
-    options, known = request.solver_options, request.target.outline()
+def admit(request: JobRequest, reach: Reach, memory_limit: int, gpu_possible: bool) -> Ticket:
+    options, known = request.solver_options, request.examine(reach)
     if options.device == "cuda" and not gpu_possible:
         raise InvalidArgumentError("options.device", "is cuda, but no worker has an NVIDIA GPU and CuPy")
     inputs = known.inputs or 1

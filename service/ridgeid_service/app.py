@@ -2,13 +2,16 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Security
+from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp
 
 from ridgeid_service.context import Context
 from ridgeid_service.problems import DOCUMENTED, add_problem_handlers, explaining_body_limits
-from ridgeid_service.routes import jobs, operations
+from ridgeid_service.routes import estimates, files, jobs, operations
+from ridgeid_service.security import Guard
 
+PUBLIC_PATHS = ("/healthz", "/readyz", "/docs", "/openapi.json")
 MAX_BODY_BYTES = 32 * 2**20  # about 1.5 million parameters as JSON
 
 
@@ -24,6 +27,11 @@ def create_app(context: Context) -> ASGIApp:
     )
     app.state.context = context
     add_problem_handlers(app)
-    app.include_router(jobs.router)
+    app.add_middleware(Guard, token=context.settings.token, public_paths=PUBLIC_PATHS)
+    access = (
+        [Security(HTTPBearer(auto_error=False))] if context.settings.token else []
+    )  # only for the API's description
+    for router in (jobs.router, files.router, estimates.router):
+        app.include_router(router, dependencies=access)
     app.include_router(operations.router)
     return explaining_body_limits(app)

@@ -10,6 +10,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wai
 
 from ridgeid import formats
 from ridgeid_service.store.leases import Lease, LeaseLostError, Leases
+from ridgeid_service.targets import Reach
 from ridgeid_service.views import ResultView
 from ridgeid_workers.errors import CoordinatorLostError
 from ridgeid_workers.work import Failure, Outcome
@@ -25,8 +26,11 @@ Value = TypeVar("Value")
 
 
 class Attempt:
-    def __init__(self, lease: Lease, leases: Leases, cluster: "Cluster", stopping: threading.Event) -> None:
+    def __init__(
+        self, lease: Lease, leases: Leases, cluster: "Cluster", reach: Reach, stopping: threading.Event
+    ) -> None:
         self._lease, self._leases, self._cluster, self._stopping = lease, leases, cluster, stopping
+        self._reach = reach
         self._log = logging.LoggerAdapter(logging.getLogger(__name__), {"job": lease.job_id})
 
     def run(self) -> None:
@@ -63,7 +67,7 @@ class Attempt:
 
     def _follow(self) -> Outcome | Failure | None:
         """How the run ended, or None if the service is stopping."""
-        work = self._patiently(self._leases.request).work()
+        work = self._patiently(lambda lease: self._leases.request(lease).work(self._reach))
         with self._cluster.run(work) as run:
             while not self._stopping.is_set():
                 news = run.news(REPORT_SECONDS)

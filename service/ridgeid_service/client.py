@@ -16,7 +16,7 @@ from ridgeid.errors import RidgeidError
 from ridgeid.formats import NetworkFormat
 from ridgeid.network import Network
 from ridgeid_service import DEFAULT_URL
-from ridgeid_service.views import RESULT, JobPage, JobView, Problem, ResultView, Status
+from ridgeid_service.views import RESULT, EstimateView, FileView, JobPage, JobView, Problem, ResultView, Status
 
 TIMEOUT_SECONDS = 60.0
 PATIENCE_SECONDS = 120.0  # enough for a service to be restarted
@@ -52,6 +52,14 @@ class Client:
     def submit(self, job: Mapping[str, Any], *, idempotency_key: str | None = None) -> JobView:
         """Queue a job, given as the API's JSON document. NumPy arrays may stand for lists."""
         return self._job("POST", "/v1/jobs", job, {"Idempotency-Key": idempotency_key or uuid.uuid4().hex})
+
+    def estimate(self, job: Mapping[str, Any]) -> EstimateView:
+        """What a job, or a size such as ``{"inputs": 50, "neurons": 1000}``, would cost. No query is spent."""
+        return EstimateView.model_validate_json(self._send_json("POST", "/v1/estimates", job))
+
+    def upload(self, data: bytes) -> FileView:
+        """Store a model file, for a ``file`` target to name by its id."""
+        return FileView.model_validate_json(self._send("POST", "/v1/files", content=data).content)
 
     def job(self, job_id: str) -> JobView:
         return self._job("GET", f"/v1/jobs/{job_id}")
@@ -97,9 +105,12 @@ class Client:
         self._send("DELETE", f"/v1/jobs/{job_id}")
 
     def _job(self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None) -> JobView:
+        return JobView.model_validate_json(self._send_json(method, path, body, headers))
+
+    def _send_json(self, method: str, path: str, body: Any, headers: Mapping[str, str] | None = None) -> bytes:
         content = None if body is None else to_json(body, fallback=lambda array: array.tolist())
         headers = {"Content-Type": "application/json", **(headers or {})}
-        return JobView.model_validate_json(self._send(method, path, content=content, headers=headers).content)
+        return self._send(method, path, content=content, headers=headers).content
 
     def _send(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         """A service that has answered before is waited for; one that never has is probably not there."""

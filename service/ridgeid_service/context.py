@@ -8,7 +8,9 @@ from sqlalchemy import Engine
 
 from ridgeid_service.dispatcher import Dispatcher
 from ridgeid_service.settings import Settings
+from ridgeid_service.store.files import Files
 from ridgeid_service.store.jobs import Jobs
+from ridgeid_service.targets import Reach
 
 if TYPE_CHECKING:
     from ridgeid_workers.cluster import Cluster
@@ -21,6 +23,14 @@ class Context:
     jobs: Jobs
     dispatcher: Dispatcher
     cluster: "Cluster"
+
+    @property
+    def files(self) -> Files:
+        return Files(self.engine)
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(self.files.read, self.settings.address_policy)
 
 
 async def _context(request: Request) -> Context:

@@ -11,6 +11,7 @@ from ridgeid_service.admission import LANES, Lane
 from ridgeid_service.attempt import Attempt
 from ridgeid_service.settings import Settings
 from ridgeid_service.store.leases import Lease, Leases
+from ridgeid_service.targets import Reach
 
 if TYPE_CHECKING:
     from ridgeid_workers.cluster import Cluster
@@ -22,8 +23,8 @@ logger = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, leases: Leases, cluster: "Cluster", settings: Settings) -> None:
-        self._leases, self._cluster, self._settings = leases, cluster, settings
+    def __init__(self, leases: Leases, cluster: "Cluster", reach: Reach, settings: Settings) -> None:
+        self._leases, self._cluster, self._reach, self._settings = leases, cluster, reach, settings
         self._running: dict[Lease, threading.Thread] = {}
         self._woken, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._dispatch, name="dispatcher", daemon=True)
@@ -80,7 +81,7 @@ class Dispatcher:
 
     def _attend(self, lease: Lease) -> None:
         try:
-            Attempt(lease, self._leases, self._cluster, self._stopping).run()
+            Attempt(lease, self._leases, self._cluster, self._reach, self._stopping).run()
         finally:
             del self._running[lease]
             self.wake()

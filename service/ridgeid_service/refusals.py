@@ -1,6 +1,7 @@
 """Why a request is refused, in words that name the field. The API and the CLI say the same."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
 
@@ -20,6 +21,15 @@ class RefusedError(RidgeidError):
     def __init__(self, status: HTTPStatus, detail: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(detail)
         self.status, self.headers = status, headers
+
+
+@contextmanager
+def fields_under(parent: str) -> Iterator[None]:
+    """Errors raised in the block name their field by its path in the request."""
+    try:
+        yield
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"{parent}.{error.field}", error.problem) from error
 
 
 def field_problems(errors: Sequence[Any]) -> list[FieldProblem]:

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
-from ridgeid.errors import InvalidArgumentError
 from ridgeid.options import Options
-from ridgeid_service.targets import Target
+from ridgeid_service.refusals import fields_under
+from ridgeid_service.targets import Outline, Reach, Target
+from ridgeid_workers.model_files import ModelFile
 from ridgeid_workers.work import SCORE_POINTS, Identification
 
 MAX_NAME_LENGTH = 200
@@ -28,26 +29,36 @@ class JobRequest(BaseModel):
 
     @model_validator(mode="after")
     def _options_suit_the_target(self) -> Self:
-        inputs = self.target.outline().inputs
-        try:
-            if inputs:
-                self.solver_options.check_for(inputs)
-        except InvalidArgumentError as error:
-            raise InvalidArgumentError(f"options.{error.field}", error.problem) from error
+        self.check_options(self.target.outline().inputs)
         return self
+
+    def check_options(self, inputs: int | None) -> None:
+        if inputs:
+            with fields_under("options"):
+                self.solver_options.check_for(inputs)
+
+    def examine(self, reach: Reach) -> Outline:
+        """What is known of the target, once it is found to be within reach and the options to suit it."""
+        with fields_under("target"):
+            known = self.target.examine(reach)
+        self.check_options(known.inputs)
+        return known
 
     @property
     def solver_options(self) -> Options:
         """The paper's method is given the width and the activation; no other is told what the user did not say."""
-        options, known = self.options, self.target.outline()
+        options, known = self.target.with_defaults(self.options), self.target.outline()
         if options.method != "paper":
             return options
         return replace(
             options, neurons=options.neurons or known.neurons, activation=options.activation or known.activation
         )
 
-    def work(self) -> Identification:
-        return Identification(self.target.recipe(), self.solver_options, self.score_points)
+    def work(self, reach: Reach) -> Identification:
+        recipe, options = self.target.recipe(reach), self.solver_options
+        if isinstance(recipe, ModelFile) and options.link == "identity":
+            options = replace(options, link=recipe.link)
+        return Identification(recipe, options, self.score_points)
 
     def summary(self) -> dict[str, Any]:
         options = self.model_dump(mode="json", include={"options"}, exclude_defaults=True).get("options", {})
@@ -55,9 +66,9 @@ class JobRequest(BaseModel):
 
     def stored(self) -> tuple[str, dict[str, Any] | None]:
         """The request as JSON without its secrets, and the secrets."""
-        hidden = {"target": set(self.target.secret_fields)}
-        secrets = self.model_dump(mode="json", include=hidden, exclude_defaults=True).get("target")
-        return self.model_dump_json(exclude=hidden, exclude_defaults=True), secrets or None
+        document = self.model_dump(mode="json", exclude_defaults=True)
+        document["target"], secrets = self.target.split_secrets(document["target"])
+        return to_json(document).decode(), secrets or None
 
     @classmethod
     def restored(cls, stored: str, secrets: dict[str, Any] | None) -> Self:
@@ -82,6 +93,13 @@ EXAMPLES: dict[str, Any] = {
                 "amplitudes": [[1.5, -0.6]],
             },
             "options": {"bounds": [-2, 2], "max_queries": 100_000},
+        },
+    },
+    "endpoint": {
+        "summary": "A served model, such as that of `ridgeid teacher serve`",
+        "value": {
+            "kind": "identify",
+            "target": {"type": "endpoint", "url": "http://localhost:8080/v2/models/teacher/infer"},
         },
     },
     "paper": {

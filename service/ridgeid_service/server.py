@@ -2,21 +2,22 @@
 
 import logging
 import signal
-import socket
 import sys
 from contextlib import ExitStack, redirect_stdout
 from types import FrameType
 
 import uvicorn
 
-from ridgeid.errors import InvalidArgumentError
 from ridgeid_service.app import create_app
 from ridgeid_service.context import Context
 from ridgeid_service.dispatcher import Dispatcher
+from ridgeid_service.listening import listen, url_of
 from ridgeid_service.settings import Settings
 from ridgeid_service.store.database import open_database, sqlite_url
+from ridgeid_service.store.files import Files
 from ridgeid_service.store.jobs import Jobs
 from ridgeid_service.store.leases import Leases
+from ridgeid_service.targets import Reach
 from ridgeid_workers import launch
 
 LOG_FORMAT = "%(asctime)s %(levelname)s job=%(job)s %(message)s"
@@ -43,7 +44,7 @@ def serve(settings: Settings) -> None:
     with ExitStack() as stack:
         stdout = sys.stdout
         stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its warnings
-        listener = stack.enter_context(_listen(settings.host, settings.port))
+        listener = stack.enter_context(listen(settings.host, settings.port))
         url = settings.database_url
         engine = open_database(url.get_secret_value() if url else sqlite_url(settings.data_dir))
         stack.callback(engine.dispose)
@@ -55,21 +56,11 @@ def serve(settings: Settings) -> None:
         cluster = stack.enter_context(Cluster())
         cluster.warm_up()
         leases = Leases(engine, settings.lease_seconds, settings.max_attempts)
-        dispatcher = stack.enter_context(Dispatcher(leases, cluster, settings))
+        reach = Reach(Files(engine).read, settings.address_policy)
+        dispatcher = stack.enter_context(Dispatcher(leases, cluster, reach, settings))
         server = _Server(Context(settings, engine, Jobs(engine, settings.max_queued), dispatcher, cluster))
-        host, port = listener.getsockname()[:2]
-        print(f"ridgeid is serving at http://{f'[{host}]' if ':' in host else host}:{port}", file=stdout, flush=True)
+        print(f"ridgeid is serving at {url_of(listener)}", flush=True)
         server.run([listener])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    """Before anything slow starts, so that a port in use is reported at once."""
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InvalidArgumentError("address", f"{host}:{port} cannot be listened on: {error.strerror}") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made
-    return listener
 
 
 def _configure_logging(level: str) -> None:

@@ -1,11 +1,14 @@
 """The service's settings. Each is also an environment variable: ``max_queued`` is ``RIDGEID_MAX_QUEUED``."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 import psutil
-from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from ridgeid_service.security import check_exposure, is_loopback
+from ridgeid_workers.endpoints import AddressPolicy
 
 USABLE_MEMORY = 0.8  # of the machine's
 
@@ -15,6 +18,10 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    token: SecretStr | None = None
+    """What callers must send as a bearer token. Required beyond loopback."""
+    allowed_hosts: Annotated[tuple[str, ...] | None, NoDecode] = None
+    """The endpoints that jobs may query, with commas between. By default any on loopback, and none beyond."""
     data_dir: Path = Path("~/.ridgeid")
     database_url: SecretStr | None = None
     """By default SQLite, in the data folder."""
@@ -29,3 +36,18 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(15.0, ge=2)
     retention_days: PositiveFloat = 30.0
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split(cls, hosts: object) -> object:
+        return hosts.replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+    @model_validator(mode="after")
+    def _safe_to_start(self) -> Self:
+        check_exposure(self.host, self.token)
+        AddressPolicy(self.allowed_hosts)
+        return self
+
+    @property
+    def address_policy(self) -> AddressPolicy:
+        return AddressPolicy(self.allowed_hosts if is_loopback(self.host) else self.allowed_hosts or ())

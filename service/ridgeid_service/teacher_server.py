@@ -5,18 +5,24 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 import numpy as np
+import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
+from pydantic import SecretStr
 from pydantic_core import to_json
+from threadpoolctl import threadpool_limits
 
 from ridgeid.backend import Array
 from ridgeid.checks import check_integer, check_positive
 from ridgeid.errors import BlackBoxError
 from ridgeid.pool import BlackBox
+from ridgeid_service.listening import listen, url_of
+from ridgeid_service.security import Guard, check_exposure
 from ridgeid_workers.endpoints import protocols
 
 MODEL_NAME = "teacher"
 V1_PATH, V2_PATH, MLFLOW_PATH = f"/v1/models/{MODEL_NAME}:predict", f"/v2/models/{MODEL_NAME}/infer", "/invocations"
+MAX_BODY_BYTES = 32 * 2**20
 MAX_DECIMALS = 17
 
 
@@ -64,7 +70,7 @@ class _RefusedError(Exception):
 
 
 def create_teacher_app(model: BlackBox, inputs: int, defences: Defences) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, max_body_size=MAX_BODY_BYTES)
     defended, usage = defences.around(model, np.random.default_rng()), {"requests": 0, "rows": 0}
 
     async def evaluate(x: Array) -> Array:
@@ -123,3 +129,12 @@ def create_teacher_app(model: BlackBox, inputs: int, defences: Defences) -> Fast
         return Response(to_json({"predictions": outputs.tolist()}), media_type="application/json")
 
     return app
+
+
+def serve_teacher(app: FastAPI, host: str, port: int, token: SecretStr | None) -> None:
+    """Run until SIGINT or SIGTERM."""
+    check_exposure(host, token)
+    # BLAS threads spin between requests, and starve a client or solver on the same machine.
+    with listen(host, port) as listener, threadpool_limits(1):
+        print(f"the model is served at {url_of(listener)}{V2_PATH}", flush=True)
+        uvicorn.Server(uvicorn.Config(Guard(app, token), log_level="warning")).run([listener])

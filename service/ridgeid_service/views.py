@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, with_config
 
+from ridgeid.formats import NetworkFormat
 from ridgeid.metrics import Score
 from ridgeid.result import Progress, Report
 from ridgeid_workers.work import Outcome
@@ -66,6 +67,35 @@ class ResultView(Report):
 
 
 RESULT = TypeAdapter(ResultView)
+
+
+class FileView(View):
+    id: str
+    """The SHA-256 of the content. A `file` target names it."""
+    format: NetworkFormat
+    bytes: int
+
+
+class CostView(View):
+    """For a typical network of this width."""
+
+    neurons: int
+    queries: int
+    memory_bytes: int
+    """The peak in any one process."""
+    noisy_queries: int
+    """If the answers are in single precision, rounded or noisy."""
+    noisy_memory_bytes: int
+
+
+class EstimateView(CostView):
+    inputs: int
+    outputs: int
+    max_queries: int | None
+    """The budget that the job would run under."""
+    width_known: bool
+    """If not, there are taken to be as many neurons as inputs."""
+    other_widths: list[CostView]
 
 
 class FieldProblem(View):

@@ -86,7 +86,7 @@ def test_the_papers_method_runs_as_a_job(client):
 
 def test_only_the_papers_method_is_told_about_the_teacher():
     def told(method):
-        options = JobRequest.model_validate({"target": SMALL, "options": {"method": method}}).work().options
+        options = JobRequest.model_validate({"target": SMALL, "options": {"method": method}}).solver_options
         return options.neurons, options.activation
 
     assert (told("auto"), told("paper")) == ((None, None), (20, "tanh"))

@@ -36,7 +36,7 @@ class ModelFile:
     link: LinkName
     output: str | None = None
     """The ONNX output to identify; None for ridgeid's other formats."""
-    single_precision: bool = False
+    neurons: int | None = None
 
     @classmethod
     def read(cls, data: bytes, output: str | None = None, inputs: int | None = None) -> "ModelFile":
@@ -45,15 +45,12 @@ class ModelFile:
             if output is not None:
                 raise InvalidArgumentError("output", "can be chosen in an ONNX file only")
             Signature.of([Tensor("input", "float64", (ANY_LENGTH, network.inputs))], inputs)
-            return cls(data, network.inputs, network.outputs, network.link)
+            return cls(data, network.inputs, network.outputs, network.link, neurons=network.neurons)
         graph = parse(data).graph
         tensors = {each.name: tensor_of(each) for each in graph.output}
         output = choose_output({name: tensor.dtype in FLOAT_TYPES for name, tensor in tensors.items()}, output)
         outputs = int(np.prod([max(length, 1) for length in tensors[output].shape[1:]]))
-        single_precision = tensors[output].dtype != "float64"
-        return cls(
-            data, signature_of(graph, inputs).inputs, outputs, final_link(graph, output), output, single_precision
-        )
+        return cls(data, signature_of(graph, inputs).inputs, outputs, final_link(graph, output), output)
 
     def build(self) -> BlackBox:
         return formats.loads(self.data) if self.output is None else OnnxModel(self.data, self.output, self.inputs)

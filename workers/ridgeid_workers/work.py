@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from ridgeid import pipeline
 from ridgeid.backend import select_backend
@@ -21,7 +21,8 @@ class Recipe(Protocol):
     """A picklable description of a black box. Each worker builds its own, and at the end calls any ``close``."""
 
     @property
-    def inputs(self) -> int: ...
+    def inputs(self) -> int | None:
+        """None if only the black box, once built, can tell, by an attribute of this name."""
 
     def build(self) -> BlackBox: ...
 
@@ -67,7 +68,8 @@ class Identification:
     score_points: int = SCORE_POINTS
 
     def run(self, pool: Pool, on_progress: Callable[[Progress], None] | None) -> Outcome:
-        result = pipeline.run(pool, self.recipe.inputs, self.options, on_progress)
+        inputs = self.recipe.inputs or next(pool.map(_inputs, None, [None]))
+        result = pipeline.run(pool, inputs, self.options, on_progress)
         (errors,) = pool.map(_score, (self.options, self.score_points), [result.network])
         return Outcome(result, errors)
 
@@ -82,6 +84,11 @@ class Identification:
 def close(black_box: BlackBox) -> None:
     if hasattr(black_box, "close"):
         black_box.close()
+
+
+def _inputs(worker: Worker, _shared: None, _shard: None) -> int:
+    black_box: Any = worker.black_box
+    return int(black_box.inputs)
 
 
 def _score(worker: Worker, settings: tuple[Options, int], student: Network) -> Score | None:

@@ -7,6 +7,7 @@ import typer
 from ridgeid_service.cli.identify import identify
 from ridgeid_service.cli.serve import serve
 from ridgeid_service.cli.submit import submit
+from ridgeid_service.cli.teacher import teacher
 
 BAD_INPUT = 2  # as for a usage error; 1 means that the job did not succeed
 
@@ -18,6 +19,7 @@ app = typer.Typer(
 )
 for command in (identify, serve, submit):
     app.command()(command)
+app.add_typer(teacher, name="teacher")
 
 
 def main() -> None:

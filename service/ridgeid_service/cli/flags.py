@@ -10,3 +10,5 @@ Save = Annotated[
     Path | None, Option(dir_okay=False, help="Write the network here, as .npz, .json, .onnx or .safetensors.")
 ]
 ServiceUrl = Annotated[str, Option(envvar="RIDGEID_URL", help="The service.")]
+Token = Annotated[str | None, Option(envvar="RIDGEID_TOKEN", help="The bearer token; best given in the variable.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Estimate queries and memory, and spend no query.")]

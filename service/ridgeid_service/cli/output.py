@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import ByteSize, ValidationError
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
@@ -16,7 +16,7 @@ from ridgeid.errors import InvalidArgumentError, RidgeidError
 from ridgeid.network import Network
 from ridgeid.result import Progress as Step
 from ridgeid_service.refusals import field_problems, sentence
-from ridgeid_service.views import RESULT, ResultView
+from ridgeid_service.views import RESULT, EstimateView, ResultView
 
 _out = Console(markup=False, highlight=False, emoji=False)
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -80,6 +80,22 @@ def conclude(result: ResultView, network: Network, save: Path | None, as_json: b
         note(f"saved {save}")
     if not result.verified:
         raise Exit(1)
+
+
+def show_estimate(estimate: EstimateView, as_json: bool) -> None:
+    if as_json:
+        print(estimate.model_dump_json())
+        return
+    budget = f"a budget of {estimate.max_queries:,} queries" if estimate.max_queries else "no query budget"
+    width = "" if estimate.width_known else " The width is not known; --neurons sets it."
+    _out.print(f"An estimate for {estimate.inputs:,} inputs, with {budget}. No query was spent.{width}\n")
+    names = ("neurons", "queries", "memory", "queries if float32 or noisy", "memory")
+    table = Table(*(Column(name, justify="right") for name in names), box=None, pad_edge=False)
+    for cost in sorted([estimate, *estimate.other_widths], key=lambda cost: cost.neurons):
+        sizes = (cost.memory_bytes, cost.noisy_memory_bytes)
+        memory, noisy_memory = (ByteSize(size).human_readable(separator=" ") for size in sizes)
+        table.add_row(f"{cost.neurons:,}", f"{cost.queries:,}", memory, f"{cost.noisy_queries:,}", noisy_memory)
+    _out.print(table)
 
 
 def _summarise(result: ResultView, network: Network) -> None:

@@ -1,14 +1,17 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from ridgeid_service import DEFAULT_URL
-from ridgeid_service.cli.flags import AsJson, Save, ServiceUrl
+from ridgeid_service.cli.flags import AsJson, DryRun, Save, ServiceUrl, Token
 
 
 def submit(
-    job: Annotated[str, Argument(help="A JSON file, - for standard input, JSON itself, or teacher:INPUTS-NEURONS.")],
+    job: Annotated[str, Argument(help="A job as JSON (- for standard input), or a target as for `identify`.")],
     url: ServiceUrl = DEFAULT_URL,
+    token: Token = None,
+    dry_run: DryRun = False,
     wait: Annotated[bool, Option(help="Follow the job to its end, or only print its id.")] = True,
     save: Save = None,
     as_json: AsJson = False,
@@ -17,10 +20,17 @@ def submit(
     from ridgeid_service.cli import output
     from ridgeid_service.cli.documents import read_job
     from ridgeid_service.client import Client, ServiceError
+    from ridgeid_workers.model_files import read_model_file
 
     document = read_job(job)
     output.check_destination(save)
-    with Client(url) as client:
+    with Client(url, token=token) as client:
+        match document:
+            case {"target": {"type": "file", "file": str(path)}} if Path(path).is_file():
+                document["target"]["file"] = client.upload(read_model_file(Path(path))).id
+        if dry_run:
+            output.show_estimate(client.estimate(document), as_json)
+            return
         view = client.submit(document)
         if not wait:
             print(view.model_dump_json() if as_json else view.id)

@@ -61,7 +61,7 @@ async def submit_job(
     """Queue a job. `Location` says where to follow it."""
 
     def submit() -> JobView:
-        ticket = admit(request, service.settings.memory, service.cluster.has_gpu)
+        ticket = admit(request, service.reach, service.settings.memory, service.cluster.has_gpu)
         return service.jobs.submit(request, ticket, idempotency_key)
 
     job = await run_in_threadpool(submit)

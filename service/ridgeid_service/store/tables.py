@@ -53,3 +53,11 @@ journal = Table(
     Column("position", Integer, primary_key=True),
     Column("entries", LargeBinary, nullable=False),
 )
+
+files = Table(
+    "files",
+    metadata,
+    Column("id", Text, primary_key=True),  # the SHA-256 of the data
+    Column("uploaded_at", Double, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)

@@ -31,6 +31,7 @@ MAX_REQUEST_ELEMENTS = 2**19
 REPLY_BASE_BYTES = 2**20
 REPLY_BYTES_PER_NUMBER = 64
 BACK_OFF = tenacity.wait_exponential(multiplier=0.1, max=20) + tenacity.wait_random(0, 0.05)
+FIRST_CONTACT_RETRIES = 4  # few, so that a mistake in the set-up is reported within seconds
 MAX_THROTTLED_SECONDS = 900
 TOO_LARGE = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 NOT_UNDERSTOOD = (400, 415, 422, 500)  # how servers without binary tensors answer one
@@ -149,7 +150,7 @@ class EndpointClient:
             if state.outcome and isinstance(state.outcome.exception(), _ThrottledError):
                 return time.monotonic() - start > MAX_THROTTLED_SECONDS
             faults += 1
-            return faults > self._endpoint.retries
+            return faults > self._endpoint.retries or (faults > FIRST_CONTACT_RETRIES and not self._outputs)
 
         def sleep(seconds: float) -> None:
             call.stop.wait(seconds)
@@ -234,7 +235,7 @@ class EndpointClient:
         except InvalidArgumentError as error:
             raise BlackBoxError(self._connections.describe("answered, but", str(error))) from None
         except ValueError as error:
-            words = f"{error}. It starts: {reply.body[: 2**12].decode(errors='replace')}"
+            words = f"{error}. It reads: {reply.text}"
             raise BlackBoxError(self._connections.describe(f"gave an unusable {self._protocol} reply", words)) from None
         self._outputs = outputs.shape[1]
         return outputs

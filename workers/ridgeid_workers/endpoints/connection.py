@@ -19,7 +19,7 @@ from ridgeid_workers.endpoints.policy import AddressPolicy
 DEFAULT_PORTS = {"http": 80, "https": 443}
 KEEPALIVE_SECONDS = 1.5  # below servers' own limits, so that no request is lost to a connection as it closes
 ERROR_BYTES = 2**16
-QUOTED_CHARACTERS = 400
+QUOTED_CHARACTERS = 250  # from each end
 
 
 class NoReplyError(BlackBoxError):
@@ -45,6 +45,12 @@ class Reply:
     body: bytes
     cut_short: bool
     """Whether the body went on past the size limit."""
+
+    @property
+    def text(self) -> str:
+        """The body, or the whole words at its start: a credential that was cut in two would not be recognised."""
+        text = self.body[:ERROR_BYTES].decode(errors="replace")
+        return text.rpartition(" ")[0] if len(self.body) > ERROR_BYTES else text
 
     @property
     def retry_after(self) -> float:
@@ -142,12 +148,13 @@ class Connections:
         """A message about the endpoint, with its own words cut short and made safe to show."""
         words = "".join(each if each.isprintable() else " " for each in self._endpoint.hide_credentials(words))
         words = " ".join(words.split())
-        quoted = words[:QUOTED_CHARACTERS] + "..." * (len(words) > QUOTED_CHARACTERS)
-        return f"{self._endpoint.public_url} {problem}" + f": {quoted}" * bool(quoted)
+        if len(words) > 2 * QUOTED_CHARACTERS:  # a traceback names the cause last
+            words = f"{words[:QUOTED_CHARACTERS]} ... {words[-QUOTED_CHARACTERS:]}"
+        return f"{self._endpoint.public_url} {problem}" + f": {words}" * bool(words)
 
     def describe_refusal(self, reply: Reply, occasion: str = "") -> str:
         problem = f"answered {reply.status} {httpx.codes.get_reason_phrase(reply.status)}".strip() + occasion
         if httpx.codes.is_redirect(reply.status):
             location = reply.headers.get("Location", "").partition("?")[0]
             return self.describe(f"{problem}. Redirects are not followed; give the final URL", location)
-        return self.describe(problem, reply.body[:ERROR_BYTES].decode(errors="replace"))
+        return self.describe(problem, reply.text)

@@ -10,7 +10,7 @@ import tenacity
 from pydantic.alias_generators import to_camel
 
 from ridgeid.errors import BlackBoxError, InvalidArgumentError
-from ridgeid_workers.endpoints.client import BACK_OFF, EndpointClient
+from ridgeid_workers.endpoints.client import BACK_OFF, FIRST_CONTACT_RETRIES, EndpointClient
 from ridgeid_workers.endpoints.connection import Connections, NoReplyError, Reply, Request, host_and_port
 from ridgeid_workers.endpoints.endpoint import Endpoint, ProtocolName
 from ridgeid_workers.endpoints.pacing import Pacer
@@ -19,7 +19,6 @@ from ridgeid_workers.endpoints.protocols import V2_FLOATS, parse_json
 from ridgeid_workers.tensors import ANY_LENGTH, Signature, Tensor
 
 ANY_HOST = AddressPolicy()
-ATTEMPTS = 4  # few, so that a mistyped address is reported at once
 MAX_METADATA_BYTES = 2**24
 DEFAULT_V2_INPUT = "input-0"
 V1_FLOATS = {"DT_HALF": "float16", "DT_FLOAT": "float32", "DT_DOUBLE": "float64"}
@@ -86,7 +85,7 @@ def _fetch(connections: Connections, endpoint: Endpoint, path: str) -> Reply:
 
     busy = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE)
     retrying = tenacity.Retrying(
-        stop=tenacity.stop_after_attempt(min(ATTEMPTS, endpoint.retries + 1)),
+        stop=tenacity.stop_after_attempt(min(FIRST_CONTACT_RETRIES, endpoint.retries) + 1),
         wait=BACK_OFF,
         retry=tenacity.retry_if_exception_type(NoReplyError) | tenacity.retry_if_result(lambda got: got.status in busy),
         retry_error_callback=lambda state: state.outcome and state.outcome.result(),

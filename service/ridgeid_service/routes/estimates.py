@@ -1,0 +1,24 @@
+"""Costs, before any query is spent."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body
+
+from ridgeid_service.context import Service
+from ridgeid_service.estimates import Size, estimate_job, estimate_size
+from ridgeid_service.requests import EXAMPLES, JobRequest
+from ridgeid_service.views import EstimateView
+
+SIZE_EXAMPLE: dict[str, Any] = {"size": {"summary": "A size alone", "value": {"inputs": 50, "neurons": 1000}}}
+
+router = APIRouter(prefix="/v1/estimates", tags=["jobs"])
+
+
+@router.post("")
+def estimate_cost(
+    document: Annotated[dict[str, Any], Body(openapi_examples=SIZE_EXAMPLE | EXAMPLES)], service: Service
+) -> EstimateView:
+    """Queries and memory for a job as you would submit it, or for `inputs`, `neurons`, `outputs` and `options`."""
+    if "target" in document:
+        return estimate_job(JobRequest.model_validate(document), service.reach)
+    return estimate_size(Size.model_validate(document))
