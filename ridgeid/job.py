@@ -13,6 +13,7 @@ import numpy as np
 
 from ridgeid.backend import Array, Backend
 from ridgeid.gate import BudgetSpentError, Gate
+from ridgeid.journal import Journal
 from ridgeid.options import Options
 from ridgeid.pool import Pool, Worker
 from ridgeid.result import Choices, Progress, StageReport
@@ -40,9 +41,11 @@ class NotIdentifiableError(Exception):
 
 
 class Job:
-    def __init__(self, pool: Pool, options: Options, on_progress: Callable[[Progress], None] | None) -> None:
+    def __init__(
+        self, pool: Pool, options: Options, on_progress: Callable[[Progress], None] | None, journal: Journal | None
+    ) -> None:
         self.pool, self.options = pool, options
-        self.gate = Gate(pool, options, self.advance)
+        self.gate = Gate(pool, options, self.advance, journal)
         self.stages: dict[Stage, StageReport] = {}
         self.current: Stage = "probe"
         self.stopped = ""

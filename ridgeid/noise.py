@@ -19,7 +19,7 @@ LINE_LENGTHS = (1e-4, 8e-4, 6e-3, 4e-2, 0.25)
 LINE_POSITIONS = np.sin(np.linspace(-1.3, 1.2, LINE_POINTS)) / 2  # uneven, or rounding errors would repeat
 RESOLVED_SHARE = 0.6
 UNREADABLE = 0.05  # a score this noisy comes from a saturated output, and tells only that it is saturated
-OUTLIER_VARIANCE = 30.0  # times the median: a line that crosses a kink
+OUTLIER_VARIANCE = 200.0  # times the median: a line that crosses a kink
 REWEIGHTINGS = 8
 EPSILON = float(np.finfo(float).eps)
 
@@ -30,7 +30,7 @@ class Lines:
 
     scores: Array
     variances: Array
-    precision: np.finfo  # type: ignore[type-arg]
+    precision: np.finfo
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class Noise:
     link: LinkName
     in_scores: Array
     """(K,) standard deviations."""
-    in_outputs: float = 0.0
+    in_outputs: float
+    typical: Array
+    """(K,) the level at the median score."""
 
     def level(self, scores: Array) -> Array:
         """The standard deviation of each of these (..., K) scores."""
@@ -90,18 +92,21 @@ def fit_noise(link: LinkName, lines: Lines) -> Noise:
     rounding = float(lines.precision.eps) / 8
     if link == "identity":
         floor = np.maximum(rounding * np.sqrt(np.mean(lines.scores**2, axis=0)), LEAST_PROBABILITY)
-        return Noise(link, np.maximum(np.sqrt([typical_variance(column) for column in lines.variances.T]), floor))
+        levels = np.maximum(np.sqrt([typical_variance(column) for column in lines.variances.T]), floor)
+        return Noise(link, levels, 0.0, levels)
     floors = np.array(
         [rounding, rounding if link == "sigmoid" else max(float(lines.precision.tiny), LEAST_PROBABILITY)]
     )
-    measured = ~np.isnan(lines.variances)
+    measured = lines.variances < UNREADABLE**2  # the rest lie where the outputs saturate
+    measured = measured if measured.any() else ~np.isnan(lines.variances)
     variances = lines.variances[measured]
     shapes = np.column_stack([np.ones(len(variances)), output_slope(link, lines.scores[measured]) ** -2])
-    parts = np.maximum([typical_variance(variances), 0], floors**2)
+    parts = np.maximum(np.median(variances[:, None] / shapes, axis=0) / 2 if len(variances) else 0, floors**2)
     for _ in range(REWEIGHTINGS if len(variances) else 0):
         # A measured variance scatters in proportion to its expected value.
         expected = np.maximum(shapes @ parts, variances / OUTLIER_VARIANCE)
         design = shapes / expected[:, None]
         sizes = design.max(axis=0)
         parts = np.maximum(optimize.nnls(design / sizes, variances / expected)[0] / sizes, floors**2)
-    return Noise(link, np.full(lines.scores.shape[1], np.sqrt(parts[0])), float(np.sqrt(parts[1])))
+    typical, ones = np.median(shapes @ parts) if len(variances) else parts.sum(), np.ones(lines.scores.shape[1])
+    return Noise(link, np.sqrt(parts[0]) * ones, float(np.sqrt(parts[1])), np.sqrt(typical) * ones)

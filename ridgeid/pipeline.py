@@ -12,6 +12,7 @@ from ridgeid.errors import InvalidArgumentError
 from ridgeid.gate import BudgetSpentError
 from ridgeid.hessian.route import HessianRoute
 from ridgeid.job import Job, NotIdentifiableError
+from ridgeid.journal import Journal
 from ridgeid.messages import budget_message, rejected_message, verified_message, with_link_hint
 from ridgeid.options import Options
 from ridgeid.paper import paper_route, paper_survey
@@ -37,10 +38,12 @@ def identify(f: BlackBox, inputs: int, *, on_progress: OnProgress = None, **opti
     return run(LocalPool(Worker(f, select_backend(checked.device))), inputs, checked, on_progress)
 
 
-def run(pool: Pool, inputs: int, options: Options, on_progress: OnProgress = None) -> Result:
-    """Identify the black box that the pool's workers hold."""
+def run(
+    pool: Pool, inputs: int, options: Options, on_progress: OnProgress = None, journal: Journal | None = None
+) -> Result:
+    """Identify the black box that the pool's workers hold, paying for no answer that the journal has."""
     options.check_for(inputs)
-    start, job = time.perf_counter(), Job(pool, options, on_progress)
+    start, job = time.perf_counter(), Job(pool, options, on_progress, journal)
     region, survey, verdict = Region.within(inputs, options.bounds), None, None
     try:
         with job.stage("probe"):

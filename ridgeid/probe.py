@@ -15,7 +15,7 @@ from ridgeid.noise import Noise, fit_noise, measure_lines
 from ridgeid.oracle import Oracle
 from ridgeid.region import Region
 
-NOISE_LINES = 16
+NOISE_LINES = 24
 LINKED_NOISE_LINES = 48  # saturation adds a second part to the noise model
 CHORDS = 32
 SLOWED_GROWTH = 1.3  # the exponent that counts as saturating: between a kink's 1 and a parabola's 2
@@ -55,7 +55,7 @@ class Survey:
     def relative_noise(self) -> float:
         """Noise over spread, for the typical output that varies at all."""
         varying = self.spread > 0
-        return float(np.median(self.noise.in_scores[varying] / self.spread[varying])) if varying.any() else 0.0
+        return float(np.median(self.noise.typical[varying] / self.spread[varying])) if varying.any() else 0.0
 
 
 def probe(job: Job, region: Region) -> Survey:
@@ -86,7 +86,7 @@ def survey(oracle: Oracle, rng: np.random.Generator) -> Survey:
     noise = _measure_noise(oracle, rng)
     points = _chords(oracle.region, rng.standard_normal((2, CHORDS, oracle.region.dimensions)))
     scores = oracle.scores(points)
-    bend = _rms(_second_differences(noise, scores) / noise.in_scores)
+    bend = _rms(_second_differences(noise, scores) / noise.typical)
     return Survey(oracle, noise, np.concatenate(points), np.concatenate(scores), bend)
 
 
@@ -129,7 +129,7 @@ def _bending_radius(oracle: Oracle, noise: Noise, rng: np.random.Generator) -> f
         differences = _second_differences(noise, scores)
         levels = np.maximum(noise.level(noise.readable(scores)).max(axis=0), rounding)
         clear = _rms(differences / levels) > CLEAR_OF_NOISE
-        return float(np.log2(_rms(differences / noise.in_scores))) if clear else -np.inf
+        return float(np.log2(_rms(differences / noise.typical))) if clear else -np.inf
 
     bends = {-1: log_bend(-1), 0: log_bend(0)}
 
@@ -169,7 +169,7 @@ def _stretch_dull_inputs(oracle: Oracle, noise: Noise, rng: np.random.Generator)
         steps = np.zeros((len(axes), 1, region.dimensions))
         steps[np.arange(len(axes)), 0, axes] = lengths[axes] / 2
         changes = noise.readable(oracle.scores(region.clip(sites + steps))) - base
-        return np.sqrt(np.mean(changes.var(axis=1) / noise.in_scores**2, axis=1))
+        return np.sqrt(np.mean(changes.var(axis=1) / noise.typical**2, axis=1))
 
     def all_effects(axes: Array, lengths: Array) -> Array:
         parts = np.array_split(axes, -(-len(axes) * region.dimensions // 2**20))

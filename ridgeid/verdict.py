@@ -13,7 +13,7 @@ from scipy import special
 from ridgeid.backend import NUMPY, Array
 from ridgeid.job import Job
 from ridgeid.network import Network
-from ridgeid.noise import LINE_LENGTHS, LINE_POINTS, measure_lines, typical_variance
+from ridgeid.noise import LINE_POINTS, measure_lines, typical_variance
 from ridgeid.probe import MAX_NOISE, Survey
 from ridgeid.region import CORNER_RADIUS, Region
 
@@ -21,8 +21,8 @@ RADII = (1 / 64, 1 / 6, 1 / 2, 1.0, 3.0, 12.0)
 FITTED_RADIUS = 3.0  # past this the allowance grows with the radius, as the effect of a weight error does
 LEAST_POINTS = 96
 BOX_POINTS = 1024  # a neuron may act in one corner among hundreds
-NOISE_LINES = 12
-NOISE_MULTIPLE = 2.0
+NOISE_LINES = 32
+NOISE_MULTIPLE = 2.5
 LINKED_SPREAD = 2.0  # an error in a score is at most a quarter of itself in a probability, whose spread is at most 1/2
 
 
@@ -49,7 +49,7 @@ def describe_region(region: Region) -> str:
 def most_queries(region: Region, neurons: int) -> int:
     """What to keep in reserve for one check."""
     rungs = [len(points) for _, _, points in _rungs(region, neurons, np.random.default_rng(0))]
-    return sum(rungs) + len(rungs) * NOISE_LINES * LINE_POINTS * len(LINE_LENGTHS) // 2
+    return sum(rungs) + len(rungs) * NOISE_LINES * LINE_POINTS
 
 
 def verify(job: Job, survey: Survey, student: Network) -> Verdict:
@@ -61,22 +61,35 @@ def verify(job: Job, survey: Survey, student: Network) -> Verdict:
         if noise.link == "softmax":
             predicted = special.log_softmax(predicted, axis=1)
         residuals, levels = noise.readable(predicted) - observed, noise.level(observed)
-        spread = np.maximum(np.maximum(survey.spread, observed.std(axis=0) / leeway), noise.in_scores)
+        spread = np.maximum(np.maximum(survey.spread, observed.std(axis=0) / leeway), noise.typical)
         allowed = tolerance * leeway * (spread if noise.link == "identity" else np.minimum(spread, LINKED_SPREAD))
-        worst = max(worst, _worst_rms(residuals / spread) / leeway)
+        worst = max(worst, _worst_rms(residuals / spread * np.minimum(noise.typical / levels, 1)) / leeway)
         if _worst_rms(residuals / allowed) <= 1:
             continue
         within_tolerance = False
-        # Noise in single precision grows with the radius, so it is measured anew where it is needed.
-        lines = measure_lines(survey.oracle, rng, points[:NOISE_LINES])
-        growth = max(np.sqrt(typical_variance(lines.variances / noise.level(lines.scores) ** 2)), 1.0)
-        if np.median(growth * noise.in_scores / spread) <= MAX_NOISE:
+        growth, misses = 1.0, residuals / levels
+        if _worst_rms(residuals / np.maximum(allowed, NOISE_MULTIPLE * leeway * levels)) > 1:
+            growth = _noise_growth(survey, rng, points, (misses**2).sum(axis=1))
+        if np.median(growth * noise.typical / spread) <= MAX_NOISE:
             allowed = np.maximum(allowed, NOISE_MULTIPLE * growth * leeway * levels)
         if not _worst_rms(residuals / allowed) <= 1:
             job.stopped = f"the residual is too large {place}"
             return Verdict(False, worst, False, place)
     job.stopped = "every check passed"
     return Verdict(True, worst, within_tolerance, "")
+
+
+def _noise_growth(survey: Survey, rng: np.random.Generator, points: Array, losses: Array) -> float:
+    """How much noisier the black box is at these points than the probe found it.
+
+    Rounding errors differ widely from place to place, so noise is measured more often where the residual is large.
+    Dividing by the chance of each draw takes that choice out of the mean again.
+    """
+    chances = 1 + (losses / losses.mean() if np.isfinite(losses.mean()) else np.ones(len(points)))
+    drawn = rng.choice(len(points), NOISE_LINES, p=chances / chances.sum())
+    lines = measure_lines(survey.oracle, rng, points[drawn])
+    ratios = lines.variances / survey.noise.level(lines.scores) ** 2 * (chances.mean() / chances[drawn, None])
+    return max(float(np.sqrt(typical_variance(ratios))), 1.0)
 
 
 def _worst_rms(values: Array) -> float:

@@ -17,16 +17,18 @@ from ridgeid.hessian.stencil import Simplex, slice_pairs
 from ridgeid.job import Job, NotIdentifiableError
 from ridgeid.network import Network
 from ridgeid.probe import Survey
+from ridgeid.refinement.samples import BEND_WIDTH, aim
 from ridgeid.result import Choices
 
 LEAST_CENTRES = 32  # the curve fits need points, however many outputs there are
 LEAST_SLICE = 8
 SPARE_HESSIANS = 8
+CENTRES_PER_BEND = 4
 MAX_ROUNDS = 200
 MAX_BLIND_NEURONS = 5000  # past this the Hessians take gigabytes, so the width must be given
 TYPICAL_NORM = 2.0  # of a weight in working coordinates
 ONE_SIDED_NOISE = 1e-12  # of the spread; noisier answers get central differences
-ONE_SIDED_MOVE = 100.0  # times the cube root of the noise
+ONE_SIDED_MOVE = 150.0  # times the cube root of the noise
 CENTRAL_MOVE = 2.0  # times its fourth root
 LEAST_NOISE = 1e-16
 MAX_MOVE = 0.4
@@ -104,7 +106,26 @@ class Collection:
         return grown
 
     def add_centres(self, centres: Array) -> None:
+        self._job.expect(self.sheet.cost(len(self.sheet) + len(centres), self.sheet.stencils.pairs.shape[1]))
         self.sheet.add_centres(self._survey.region.clip(centres, margin=self.simplex.reach))
+
+    def cover(self, network: Network) -> bool:
+        """Add centres near the hyperplanes of steep and far-off neurons. Returns whether any were needed."""
+        rng, region = self._job.rng(), self._survey.region
+        added: list[Array] = []
+
+        def distances(centres: Array) -> Array:
+            return np.abs(centres @ network.weights.T + network.biases)
+
+        nearest = np.sort(distances(self.sheet.stencils.centres), axis=0)[:CENTRES_PER_BEND]
+        needy = np.repeat(np.flatnonzero(nearest[-1] > BEND_WIDTH), CENTRES_PER_BEND)
+        candidates = aim(region, rng, region.explore(rng, len(needy)), network, needy)
+        for neuron, centre, distance in zip(needy, candidates, distances(candidates), strict=True):
+            if nearest[-1, neuron] > max(BEND_WIDTH, distance[neuron] + 1) and len(added) < len(self.sheet):
+                nearest = np.sort(np.vstack([nearest, distance]), axis=0)[:-1]
+                added.append(centre)
+        self.add_centres(np.reshape(added, (-1, region.dimensions)))
+        return bool(added)
 
     def mirror(self) -> None:
         self.sheet.mirror()

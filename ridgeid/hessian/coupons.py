@@ -12,7 +12,7 @@ import numpy as np
 from ridgeid.backend import Array, Backend
 from ridgeid.hessian.packing import Packing, unpacked_size
 from ridgeid.hessian.span import Span
-from ridgeid.hessian.spm import Ascent, Maximizers, Restarts, ascend, polish
+from ridgeid.hessian.spm import NEAR_COSINE, Ascent, Maximizers, Restarts, ascend, polish
 from ridgeid.job import Job
 
 RESTARTS_PER_MISSING = 1.0
@@ -20,7 +20,6 @@ LEAST_RESTARTS = 32
 SHARD_RESTARTS = 256
 MAX_ROUNDS = 60
 MAX_BARREN_ROUNDS = 3
-NEAR_COSINE = 0.9  # a restart this close to a known maximizer is taken to be heading for it
 SAME_COSINE = 1 - 1e-4
 DISTANCE_MARGIN = 5.0  # times the distance that the Hessians' errors account for
 MAX_DISTANCE = 0.4  # of a random atom's
@@ -42,18 +41,18 @@ class Frame:
 def collect_directions(job: Job, span: Span, guesses: Array) -> Maximizers:
     """The directions whose atoms lie in the span, as many as its rank if they can be found."""
     rank = span.spectrum.rank
-    found = _merge(span, [_polished(job, span, guesses)])
+    found = _merge(span, [_polished(job, span, guesses if rank else guesses[:0])])
     frame, restarts, barren, stalled = None, 0, 0, False
     for _ in range(MAX_ROUNDS):
         job.neurons_found = len(found)
-        job.advance(len(found) / rank)
+        job.advance(len(found) / max(rank, 1))
         if len(found) == rank or barren == MAX_BARREN_ROUNDS:
             break
         frame = frame or job.dispatch(whiten, span.basis, span.complement)
         known = _unit(found.directions @ frame.whitening).astype(np.float32)
         unexplained = job.dispatch(_unexplained, frame.basis, known) if len(found) else None
         # Nearly parallel neurons hide behind one another, so after a barren round no restart is given up.
-        ascent = Ascent(frame.complement, unexplained, known[:0] if stalled else known, NEAR_COSINE)
+        ascent = Ascent(frame.complement, unexplained, known[:0] if stalled else known, varied=stalled)
         count = max(math.ceil(RESTARTS_PER_MISSING * (rank - len(found))), LEAST_RESTARTS) * 2**barren
         ends = np.concatenate(list(job.pool.map(ascend, ascent, restart_shards(job, count))))
         ends = ends[distinct(ends, SAME_COSINE if stalled else NEAR_COSINE)]

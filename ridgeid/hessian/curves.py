@@ -1,7 +1,7 @@
 """Norms, shifts, amplitudes, signs and the activation, from the Hessians' coefficients and no new query.
 
 Neuron k's coefficient at centre x is a s² g''(s ⟨u, x⟩ + b): one curve in ⟨u, x⟩, times one amplitude per output. The
-curves are fitted all at once, from a grid and then by damped Gauss-Newton steps on s and b with the height projected out.
+curves are fitted all at once, from a grid and then by damped Gauss-Newton steps with the height projected out.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from ridgeid.student import Student
 
 SMOOTH_ACTIVATIONS: tuple[ActivationName, ...] = ("tanh", "softplus", "gelu", "silu")
 GRID_SLOPES = np.geomspace(0.2, 64, 14)  # the pre-activation's standard deviation over the centres
-GRID_PEAKS = np.array([-3, -1.8, -1.1, -0.66, -0.25, 0, 0.25, 0.66, 1.1, 1.8, 3])  # its value at the largest sample
+GRID_PEAKS = np.array([[-2.5, -1.2, -0.66], [-0.3, 0, 0.3], [0.66, 1.2, 2.5]])  # its value at the largest sample
 COARSE_SAMPLES = 48
 VOTERS = 12
 OUTPUT_SWEEPS = 6
@@ -90,8 +90,8 @@ def fit_neurons(
     amplitudes = shares * curves.heights / (norms * lines.step) ** 2
     errors = xp.hypot(errors, xp.asarray(lines.errors))
     usable = xp.isfinite(errors) & xp.isfinite(amplitudes).all(axis=0)
-    parameters = (xp.to_host(part) for part in (rows[usable], biases[usable], amplitudes[:, usable]))
-    return Student(Network(*parameters, activation=name), xp.to_host(errors[usable]))
+    rows, biases, amplitudes = (xp.to_host(part) for part in (rows[usable], biases[usable], amplitudes[:, usable]))
+    return Student(Network(rows, biases, amplitudes, activation=name), xp.to_host(errors[usable]))
 
 
 def _split_outputs(xp: Backend, expansion: Expansion, link: LinkName) -> tuple[Array, Array, Array]:
@@ -131,14 +131,21 @@ def _vote(xp: Backend, samples: Samples) -> ActivationName:
 
 
 def _fit_from_grid(xp: Backend, activation: Activation, samples: Samples) -> Curves:
-    slopes, peaks = (xp.asarray(axis.ravel()) for axis in np.meshgrid(GRID_SLOPES, GRID_PEAKS))
-    neurons, count = samples.values.shape
-    best = xp.zeros(neurons, dtype=int)
-    for block in xp.blocks(neurons, count * len(slopes)):
-        part = samples[block, None]
-        shapes = activation(xp, slopes[:, None] * part.positions + peaks[:, None], 2) * part.weights
-        best[block] = (_dot(xp, shapes, part.values) ** 2 / (_dot(xp, shapes, shapes) + TINY)).argmax(axis=1)
-    return _descend(xp, activation, samples, slopes[best], peaks[best], COARSE_STEPS)
+    """The best of one descent from each band of the grid: a curve with two lobes has a local minimum for each."""
+    slopes, peaks = xp.asarray(GRID_SLOPES), xp.asarray(GRID_PEAKS)
+    (neurons, count), bands = samples.values.shape, len(GRID_PEAKS)
+    best = xp.zeros((neurons, bands), dtype=int)
+    for block in xp.blocks(neurons, count * slopes.size * peaks.size):
+        part = samples[block, None, None, None]
+        shapes = activation(xp, slopes[:, None] * part.positions + peaks[:, :, None, None], 2) * part.weights
+        explained = _dot(xp, shapes, part.values) ** 2 / (_dot(xp, shapes, shapes) + TINY)
+        best[block] = explained.reshape(-1, bands, peaks.shape[1] * len(slopes)).argmax(axis=2)
+    starts = slopes[best % len(slopes)].ravel(), peaks[xp.arange(bands), best // len(slopes)].ravel()
+    curves = _descend(xp, activation, samples[xp.repeat(xp.arange(neurons), bands)], *starts, COARSE_STEPS)
+    kept = bands * xp.arange(neurons) + curves.misfits.reshape(neurons, bands).argmin(axis=1)
+    return Curves(
+        curves.slopes[kept], curves.peaks[kept], curves.heights[kept], curves.misfits[kept], curves.variances[:, kept]
+    )
 
 
 def _dot(xp: Backend, first: Array, second: Array) -> Array:

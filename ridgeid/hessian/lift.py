@@ -10,19 +10,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgeid.backend import Array, Backend
+from ridgeid.backend import NUMPY, Array, Backend
 from ridgeid.hessian.packing import Packing
 from ridgeid.hessian.sheet import Sheet
-from ridgeid.hessian.span import Evidence
+from ridgeid.hessian.span import Evidence, Hessians
 from ridgeid.hessian.stencil import Stencils, contrasts
 from ridgeid.job import Job
-from ridgeid.links import weigh
+from ridgeid.links import LinkName, weigh
 from ridgeid.probe import Survey
 
 ANCHORS = 12  # vertices of the slice that each new one is paired with
 EQUATIONS_PER_NEURON = 1.5
 LEAST_CENTRES = 3
-SEEN_ENOUGH = 1e-2  # of the most that any one centre tells about a neuron
+SEEN_ENOUGH = 0.1  # of the most that any one centre tells about a neuron
+OUTLIER = 2.0  # times the median squared residual
 RIDGE = 1e-14
 
 
@@ -38,11 +39,15 @@ class Expansion:
     """(n, K)."""
 
 
-def expand(xp: Backend, packed: Array, weights: Array, directions: Array) -> Expansion:
-    units = xp.asarray(directions)
-    gram = (units @ units.T) ** 2 + RIDGE * xp.eye(len(units))
-    products = Packing.of(xp, units.shape[1]).atoms(units) @ xp.asarray(packed).reshape(-1, packed.shape[2]).T
-    return Expansion(directions, xp.to_host(xp.linalg.solve(gram, products).T).reshape(*weights.shape, -1), weights)
+def expand(xp: Backend, hessians: Hessians, link: LinkName, directions: Array) -> Expansion:
+    """A Hessian that the atoms cannot explain holds a neuron not yet found, and loses weight accordingly."""
+    units, packed, weights = map(xp.asarray, (directions, hessians.packed, hessians.weights))
+    atoms, rows = Packing.of(xp, units.shape[1]).atoms(units), packed.reshape(-1, packed.shape[2])
+    coefficients = xp.linalg.solve((units @ units.T) ** 2 + RIDGE * xp.eye(len(units)), atoms @ rows.T).T
+    misses = weigh(xp, link, packed - (coefficients @ atoms).reshape(packed.shape), weights)
+    squares = (misses**2).sum(axis=2).mean(axis=1, keepdims=True)
+    weights = weights / xp.sqrt(xp.maximum(squares / (OUTLIER * xp.median(squares) + xp.finfo(float).tiny), 1))
+    return Expansion(directions, xp.to_host(coefficients).reshape(*weights.shape, -1), xp.to_host(weights))
 
 
 class Lift:
@@ -75,23 +80,23 @@ class Lift:
         sheet = self._sheet
         if stencils.central and not sheet.stencils.central:
             sheet.mirror()
-        added = _choose_centres(expansion, self._chosen, equations=int(sheet.stencils.pairs[0].max()))
+        added = _choose_centres(expansion, evidence.link, self._chosen, equations=int(sheet.stencils.pairs[0].max()))
         self._job.expect(sheet.cost(len(sheet) + len(added), sheet.stencils.pairs.shape[1]))
         sheet.add_centres(stencils.centres[added])
         self._chosen += added
         return sheet.stencils
 
 
-def _choose_centres(expansion: Expansion, chosen: list[int], equations: int) -> list[int]:
-    """More centres, picked greedily so that every neuron bends at some of them."""
-    information = np.einsum("nkm,nk->nm", expansion.coefficients**2, expansion.weights**2)
-    information /= information.max(axis=0) + np.finfo(float).tiny
+def _choose_centres(expansion: Expansion, link: LinkName, chosen: list[int], equations: int) -> list[int]:
+    """More centres, picked greedily for the least summed variance, until every neuron bends at some of them."""
+    information = (weigh(NUMPY, link, expansion.coefficients, expansion.weights) ** 2).sum(axis=1)
+    enough = SEEN_ENOUGH * information.max(axis=0) + np.finfo(float).eps
     wanted = max(math.ceil(EQUATIONS_PER_NEURON * information.shape[1] / equations), LEAST_CENTRES)
     picked, seen = list(chosen), information[chosen].sum(axis=0)
-    while len(picked) < len(information) and (len(picked) < wanted or seen.min() < SEEN_ENOUGH):
-        gains = -(1 / (seen + information + SEEN_ENOUGH / 2)).sum(axis=1)
-        gains[picked] = -np.inf
-        picked.append(int(gains.argmax()))
+    while len(picked) < len(information) and (len(picked) < wanted or (seen < enough - np.finfo(float).eps).any()):
+        variances = (1 / (seen + information + enough / 2)) @ (seen < enough if len(picked) >= wanted else enough > 0)
+        variances[picked] = np.inf
+        picked.append(int(variances.argmin()))
         seen = seen + information[picked[-1]]
     return picked[len(chosen) :]
 

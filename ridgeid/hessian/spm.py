@@ -14,6 +14,11 @@ from ridgeid.pool import Worker
 
 Restarts = tuple[np.random.SeedSequence, int]  # a seed, and how many starts to draw from it
 
+POWER_STEPS = 6
+MAX_STEPS = 120
+MOMENTUM = 0.7
+NEAR_COSINE = 0.9  # a restart this close to a known maximizer is taken to be heading for it
+SETTLED_GRADIENT = 2e-2
 RETIREMENT_INTERVAL = 4
 MAX_NEWTON_STEPS = 40
 MAX_TURN = 0.25
@@ -76,12 +81,8 @@ class Ascent:
     """A basis of the part of the span that is orthogonal to the atoms found so far."""
     known: Array
     """Directions that a restart is given up for approaching."""
-    known_cosine: float
-    power_steps: int = 6
-    max_steps: int = 120
-    momentum: float = 0.7
-    rate: float = 1.0
-    settled_gradient: float = 2e-2
+    varied: bool
+    """Whether the restarts take different numbers of power steps, so that they do not all end alike."""
 
 
 def ascend(worker: Worker, ascent: Ascent, restarts: Restarts) -> Array:
@@ -91,21 +92,22 @@ def ascend(worker: Worker, ascent: Ascent, restarts: Restarts) -> Array:
     columns = _starts(xp, unpacked_size(entries), restarts)
     if ascent.unexplained is not None:
         field = Field(xp, ascent.unexplained)
-        for _ in range(ascent.power_steps):
-            columns = _normalised(xp, _normalised(xp, field(columns)) + columns / 2)
+        for step in range(POWER_STEPS):
+            going = slice(columns.shape[1] * (step + 1) // (POWER_STEPS + 1) if ascent.varied else 0, None)
+            columns[:, going] = _normalised(xp, _normalised(xp, field(columns[:, going])) + columns[:, going] / 2)
     field, known = Field(xp, ascent.complement), xp.asarray(ascent.known)
-    rate = ascent.rate * entries / off_span  # the curvature at a maximizer is about its reciprocal
+    rate = entries / off_span  # the curvature at a maximizer is about its reciprocal
     velocity, settled = xp.zeros_like(columns), []
-    for step in range(1, ascent.max_steps + 1):
+    for step in range(1, MAX_STEPS + 1):
         gradient = field(columns)
         gradient -= columns * (gradient * columns).sum(axis=0)
         gradient *= rate
-        velocity = ascent.momentum * velocity - gradient
+        velocity = MOMENTUM * velocity - gradient
         columns = _normalised(xp, columns + velocity)
         if step % RETIREMENT_INTERVAL:
             continue
-        novel = ~(xp.abs(known @ columns) > ascent.known_cosine).any(axis=0)
-        moving = (gradient * gradient + velocity * velocity).sum(axis=0) > ascent.settled_gradient**2
+        novel = ~(xp.abs(known @ columns) > NEAR_COSINE).any(axis=0)
+        moving = (gradient * gradient + velocity * velocity).sum(axis=0) > SETTLED_GRADIENT**2
         settled.append(columns[:, novel & ~moving])
         columns, velocity = (xp.ascontiguousarray(part[:, novel & moving]) for part in (columns, velocity))
         if not columns.shape[1]:
@@ -141,7 +143,7 @@ def polish(xp: Backend, complement: Array, starts: Array, max_steps: int = MAX_N
     distances, normal = xp.zeros(count), xp.zeros((count, dimensions, dimensions))
     active = xp.arange(count)
     for _ in range(max_steps):
-        current, gradients = directions[active], xp.zeros((len(active), dimensions))
+        current = directions[active]
         for block in xp.blocks(len(active), equations * dimensions // 16):
             jacobians = (current[block] @ stacked).reshape(-1, equations, dimensions)
             normal[active[block]] = jacobians.transpose(0, 2, 1) @ jacobians

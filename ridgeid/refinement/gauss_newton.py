@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt on all the parameters. The damping is a multiple of the loss, so it vanishes as the fit closes."""
+"""Levenberg-Marquardt on all the parameters. The damping is a multiple of the loss, and vanishes with it."""
 
 import math
 from dataclasses import dataclass
@@ -7,16 +7,19 @@ import numpy as np
 
 from ridgeid.backend import Array, Backend
 from ridgeid.links import weigh
+from ridgeid.messages import counted
 from ridgeid.network import Network
 from ridgeid.refinement.samples import Samples
 from ridgeid.refinement.systems import System, linearise, parameter_count
 from ridgeid.student import Student
 
-FIRST_DAMPING = 1e-1
+FIRST_DAMPING = 1e-2
 LEAST_DAMPING = 1e-7
 DAMPING_FACTOR = 6.0
 MAX_RETRIES = 8
-CHORD_STEPS = 3
+CHORD_STEPS = 8
+AT_NOISE = 1.6
+ENOUGH = {True: 1e-3, False: 0.5}  # the misfit to stop at, by whether a solve is cheap
 CONVERGED = 0.03  # of the loss that fitting pure noise would remove
 DENSE_PROBES = 6
 
@@ -33,22 +36,23 @@ class Fit:
 
 def gauss_newton(xp: Backend, samples: Samples, network: Network, seed: np.random.SeedSequence, max_steps: int) -> Fit:
     parameters, equations = parameter_count(network), samples.equations
-    samples, damping = samples.on(xp), FIRST_DAMPING
+    samples, damping, least_gain = samples.on(xp), FIRST_DAMPING, CONVERGED * min(parameters / equations, 1)
     residuals = samples.residuals(xp, network)
     loss, stopped = _loss(residuals), f"still improving after {max_steps} Gauss-Newton steps"
     for step in range(1, max_steps + 1):
-        system, before = linearise(xp, samples, network), loss
+        system, before, settled = linearise(xp, samples, network), loss, False
         for _ in range(MAX_RETRIES):
-            trial, trial_residuals = _step(system, residuals, damping * loss + np.finfo(float).eps)
+            trial, trial_residuals, settled = _step(system, residuals, damping * loss + np.finfo(float).eps, least_gain)
             if _loss(trial_residuals) < loss:
                 network, residuals, loss = trial, trial_residuals, _loss(trial_residuals)
                 damping = max(damping / DAMPING_FACTOR, LEAST_DAMPING)
                 break
-            if loss < equations and not system.cheap_solves:
+            if loss < equations:
                 break
             damping *= DAMPING_FACTOR
-        if before - loss <= CONVERGED * min(parameters / equations, 1) * loss:
-            stopped = f"converged in {step} Gauss-Newton steps"
+        at_noise = settled and loss < AT_NOISE**2 * (equations - parameters) and damping * before < AT_NOISE**2 * loss
+        if before - loss <= least_gain * loss or at_noise or loss < ENOUGH[system.cheap_solves] ** 2 * equations:
+            stopped = f"converged in {counted(step, 'Gauss-Newton step')}"
             break
     variance = loss / max(equations - parameters, 1)
     errors = _errors(system, np.random.default_rng(seed), variance)
@@ -59,18 +63,24 @@ def _loss(residuals: Array) -> float:
     return float((residuals**2).sum())
 
 
-def _step(system: System, residuals: Array, damping: float) -> tuple[Network, Array]:
-    """A damped step. Where solving again is cheap, further steps with the same matrix follow a curved valley."""
-    step, best = 0.0, None
-    for _ in range(CHORD_STEPS if system.cheap_solves else 1):
+def _step(system: System, residuals: Array, damping: float, least_gain: float) -> tuple[Network, Array, bool]:
+    """A damped step, and whether the matrix has no more to give.
+
+    Where solving again is cheap, further steps with the same matrix converge as well, and follow a curved valley.
+    """
+    step = system.solve(residuals, damping)
+    network = system.moved(step)
+    residuals = system.samples.residuals(system.xp, network)
+    for _ in range(CHORD_STEPS if system.cheap_solves else 0):
         step = step + system.solve(residuals, damping)
-        network = system.moved(step)
-        residuals = system.samples.residuals(system.xp, network)
-        if best is not None and not _loss(residuals) < _loss(best[1]):
-            break
-        best = network, residuals
-    assert best is not None
-    return best
+        further = system.moved(step)
+        further_residuals = system.samples.residuals(system.xp, further)
+        gain = 1 - _loss(further_residuals) / (_loss(residuals) + np.finfo(float).tiny)
+        if gain > 0:
+            network, residuals = further, further_residuals
+        if not gain > least_gain:
+            return network, residuals, bool(abs(gain) <= least_gain)
+    return network, residuals, False
 
 
 def _errors(system: System, rng: np.random.Generator, variance: float) -> Array:

@@ -10,7 +10,7 @@ from ridgeid.links import weigh
 from ridgeid.network import Network
 from ridgeid.refinement.samples import Samples
 
-LINEAR_GAIN = 3.0  # a linear term must cut the residual by this factor to be believed
+LINEAR_GAIN = 20.0  # a linear term must cut the residual by this factor to be believed
 SWEEPS = 4
 RIDGE = 1e-13
 
@@ -52,9 +52,11 @@ def outer_features(xp: Backend, points: Array, network: Network) -> Array:
 def with_outer_step(network: Network, step: Array) -> Network:
     """The network with (K, features) added to its outer layer."""
     amplitudes, offset, linear = np.split(step, [network.neurons, network.neurons + 1], axis=1)
-    linear = network.linear + linear if linear.size else None
     return replace(
-        network, amplitudes=network.amplitudes + amplitudes, offset=network.offset + offset[:, 0], linear=linear
+        network,
+        amplitudes=network.amplitudes + amplitudes,
+        offset=network.offset + offset[:, 0],
+        linear=network.linear + linear if linear.size else None,
     )
 
 

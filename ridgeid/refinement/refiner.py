@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from ridgeid.activations import ACTIVATIONS
 from ridgeid.backend import Array
 from ridgeid.canonical import resolve_signs
 from ridgeid.job import Job, _trace
 from ridgeid.network import Network
 from ridgeid.probe import Survey
-from ridgeid.refinement.gauss_newton import Fit, gauss_newton
+from ridgeid.refinement.gauss_newton import AT_NOISE, Fit, gauss_newton
 from ridgeid.refinement.outer import fit_affine, fit_outer, unique_shares
-from ridgeid.refinement.samples import Samples, sample_points, squared_residuals
+from ridgeid.refinement.samples import Samples, aim, count_bending, sample_points, squared_residuals
 from ridgeid.refinement.systems import MAX_DENSE_PARAMETERS, parameter_count
 from ridgeid.student import Student, select_neurons
 from ridgeid.verdict import most_queries
@@ -22,7 +23,11 @@ SAMPLES_PER_PARAMETER = 3.0
 LEAST_SAMPLES_PER_PARAMETER = 1.2
 LEAST_SAMPLES = 512
 GOOD_ENOUGH = 0.2  # of the tolerance
-AT_NOISE = 1.6
+LOOSEST_NEURON = 5.0  # tolerances: what is let pass in a neuron of a large network whose outputs are right
+SEARCH_SAMPLES = 2048
+UNEXPECTED = 6.0  # times the residual that the neurons' errors account for
+SMALL_PARAMETERS = 800
+STRAY_LINEAR = 0.05
 DENSE_STEPS = 150
 ITERATIVE_STEPS = 15
 DOUBTFUL_ERROR = 0.03
@@ -38,19 +43,23 @@ class Refiner:
 
     def complete(self, student: Student) -> Student:
         """The student with an offset, and with a linear term where no choice of signs does without one."""
-        self._top_up(student.network, AFFINE_SAMPLES_PER_INPUT * (student.network.inputs + 1))
+        self._top_up(AFFINE_SAMPLES_PER_INPUT * (student.network.inputs + 1))
         return replace(student, network=self._affine(student.network))
 
-    def refine(self, student: Student) -> Student:
-        job = self._job
-        if self._within_tolerance(student.network) and np.all(student.errors <= GOOD_ENOUGH * self._tolerance):
-            job.stopped = "nothing was left to refine"
-            return student
+    def is_precise(self, student: Student) -> bool:
+        """Whether refining would only spend queries."""
         network = student.network
+        if is_small(network):
+            return bool(np.all(student.errors <= GOOD_ENOUGH * self._tolerance)) and self._within_tolerance(network)
+        return bool(np.all(student.errors <= LOOSEST_NEURON * self._tolerance)) and self._within_tolerance(network, 1)
+
+    def refine(self, student: Student) -> Student:
+        job, network = self._job, student.network
         per_output = (network.neurons + 1) * (network.inputs + 2) / min(network.outputs, 2)
-        affordable = len(self.samples) + job.gate.remaining - most_queries(self._survey.region, network.neurons)
-        count = min(max(SAMPLES_PER_PARAMETER * per_output, LEAST_SAMPLES), affordable)
-        self._top_up(network, math.ceil(max(count, LEAST_SAMPLES_PER_PARAMETER * per_output)))
+        self._top_up(math.ceil(LEAST_SAMPLES_PER_PARAMETER * per_output))
+        wanted = max(math.ceil(SAMPLES_PER_PARAMETER * per_output), LEAST_SAMPLES)
+        self._top_up(min(wanted, len(self.samples) + self._spare_queries(network)))
+        self._cover(network)
         fit = self._fit(network)
         if not self.settled(fit):
             fit = self._better(
@@ -60,6 +69,20 @@ class Refiner:
         job.stopped = fit.stopped
         return fit.student
 
+    def lacks_neurons(self, student: Student) -> bool:
+        """Whether the residual is more than the errors of the student's neurons and the noise account for."""
+        network = student.network
+        self._top_up(min(SEARCH_SAMPLES, len(self.samples) + self._spare_queries(network)))
+        shifts = student.errors * np.hypot(np.linalg.norm(network.weights, axis=1), network.biases)
+        expected = np.sum(
+            ((network.amplitudes**2 @ shifts**2) * self.samples.weights**2 + 1) * (self.samples.weights > 0)
+        )
+        return bool(self.losses(network).sum() > UNEXPECTED**2 * expected) and not self._within_tolerance(network)
+
+    def worst_points(self, network: Network, count: int) -> Array:
+        self._top_up(len(self.samples) + SEARCH_SAMPLES)
+        return self.samples.points[np.argsort(-self.losses(network))[:count]]
+
     def settled(self, fit: Fit) -> bool:
         return fit.misfit <= AT_NOISE or self._within_tolerance(fit.student.network)
 
@@ -67,22 +90,37 @@ class Refiner:
         """The squared weighted residual at each sample."""
         return self._job.dispatch(squared_residuals, self.samples, network)
 
-    def _within_tolerance(self, network: Network) -> bool:
-        allowed = GOOD_ENOUGH * self._tolerance * self.samples.spread * self.samples.weights
+    def _within_tolerance(self, network: Network, share: float = GOOD_ENOUGH) -> bool:
+        allowed = share * self._tolerance * self.samples.spread * self.samples.weights
         return bool(self.losses(network).sum() <= np.sum(allowed**2))
 
-    def _top_up(self, network: Network, count: int) -> None:
+    def _spare_queries(self, network: Network) -> int:
+        """How many can be spent with enough left for the verdict."""
+        return int(np.clip(self._job.gate.remaining - most_queries(self._survey.region, network.neurons), 0, 2**53))
+
+    def _top_up(self, count: int) -> None:
         if count > len(self.samples):
             self._job.expect(count - len(self.samples))
-            points = sample_points(self._survey.region, self._job.rng(), network, count - len(self.samples))
-            self.samples += Samples.of(self._survey, self._tolerance, points, self._survey.oracle.scores(points))
+            self._add(sample_points(self._survey.region, self._job.rng(), count - len(self.samples)))
+
+    def _cover(self, network: Network) -> None:
+        """Add samples for the neurons that few of them tell about."""
+        region, rng = self._survey.region, self._job.rng()
+        bending = self._job.dispatch(count_bending, self.samples.points, network)
+        lacking = np.maximum(math.ceil(SAMPLES_PER_PARAMETER * (network.inputs + 2)) - bending, 0)
+        neurons = rng.permutation(np.repeat(np.arange(network.neurons), lacking))[: self._spare_queries(network)]
+        if len(neurons):
+            self._add(aim(region, rng, sample_points(region, rng, len(neurons)), network, neurons))
+
+    def _add(self, points: Array) -> None:
+        self.samples += Samples.of(self._survey, self._tolerance, points, self._survey.oracle.scores(points))
 
     def _affine(self, network: Network) -> Network:
-        network = self._job.dispatch(fit_affine, self.samples, network)
-        if network.linear.any() and network.neurons:
-            signed = self._job.dispatch(fit_affine, self.samples, resolve_signs(network))
-            return network if signed.linear.any() else signed
-        return network
+        if ACTIVATIONS[network.activation].mirror_sum is not None or not network.neurons:
+            return self._job.dispatch(fit_affine, self.samples, network)
+        network = self._job.dispatch(fit_affine, self.samples, network, force_linear=True)
+        signed = resolve_signs(network)
+        return self._job.dispatch(fit_affine, self.samples, signed) if _has_stray_linear_term(signed) else network
 
     def _fit(self, network: Network) -> Fit:
         steps = DENSE_STEPS if parameter_count(network) <= MAX_DENSE_PARAMETERS else ITERATIVE_STEPS
@@ -121,9 +159,15 @@ class Refiner:
         if not network.linear.any() or not network.neurons:
             return fit
         signed = resolve_signs(network)
-        if (
-            np.linalg.norm(signed.linear)
-            > DOUBTFUL_ERROR * np.abs(network.amplitudes[:, :, None] * network.weights).mean()
-        ):
-            return fit
-        return self._better(self._fit(replace(signed, linear=None)), fit)
+        return self._better(self._fit(replace(signed, linear=None)), fit) if _has_stray_linear_term(signed) else fit
+
+
+def is_small(network: Network) -> bool:
+    """Whether refining it takes next to no time or queries."""
+    return parameter_count(network) <= SMALL_PARAMETERS
+
+
+def _has_stray_linear_term(network: Network) -> bool:
+    """Whether the linear term is far less than that of a flipped neuron, and so may be error alone."""
+    flips = np.linalg.norm(network.amplitudes, axis=0) * np.linalg.norm(network.weights, axis=1)
+    return bool(np.linalg.norm(network.linear) < STRAY_LINEAR * np.median(flips))

@@ -12,7 +12,7 @@ from ridgeid.region import Region
 
 RADII = (1 / 3, 1.0, 1.0, 2.0, 4.0)
 NEGLIGIBLE = 1e-3  # of the tolerance: errors below this need not be told apart
-AIMED_SHARE = 1 / 2
+BEND_WIDTH = 2.0  # in the pre-activation
 AIMING_STEPS = 6
 MAX_AIMING_STEP = 1.0
 
@@ -28,7 +28,7 @@ class Samples:
 
     @classmethod
     def of(cls, survey: Survey, tolerance: float, points: Array, scores: Array) -> "Samples":
-        spread, weights = np.maximum(survey.spread, survey.noise.in_scores), survey.noise.weights(scores)
+        spread, weights = np.maximum(survey.spread, survey.noise.typical), survey.noise.weights(scores)
         floor = NEGLIGIBLE * tolerance * (spread.mean() if survey.oracle.link == "softmax" else spread)
         return cls(survey.oracle.link, points, scores, weights / np.hypot(1, floor * weights), spread)
 
@@ -39,8 +39,8 @@ class Samples:
         return replace(self, points=self.points[index], scores=self.scores[index], weights=self.weights[index])
 
     def __add__(self, other: "Samples") -> "Samples":
-        names = ("points", "scores", "weights")
-        return replace(self, **{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names})
+        points, scores = np.concatenate([self.points, other.points]), np.concatenate([self.scores, other.scores])
+        return replace(self, points=points, scores=scores, weights=np.concatenate([self.weights, other.weights]))
 
     @property
     def equations(self) -> int:
@@ -59,15 +59,15 @@ def squared_residuals(xp: Backend, samples: Samples, network: Network) -> Array:
     return xp.to_host((samples.on(xp).residuals(xp, network) ** 2).sum(axis=1))
 
 
-def sample_points(region: Region, rng: np.random.Generator, network: Network, count: int) -> Array:
-    """Points all over the region, some of them moved to where a neuron bends."""
-    points = region.explore(rng, count, rng.choice(RADII, (count, 1)))
-    if network.neurons:
-        aimed = np.flatnonzero(rng.random(count) < AIMED_SHARE)
-        points[aimed] = aim(
-            region, rng, points[aimed], network, np.resize(rng.permutation(network.neurons), len(aimed))
-        )
-    return points
+def sample_points(region: Region, rng: np.random.Generator, count: int) -> Array:
+    return region.explore(rng, count, rng.choice(RADII, (count, 1)))
+
+
+def count_bending(xp: Backend, points: Array, network: Network) -> Array:
+    """(m,): at how many of the points each neuron bends."""
+    points, weights, biases = map(xp.asarray, (points, network.weights, network.biases))
+    blocks = xp.blocks(len(points), network.neurons // 8)
+    return xp.to_host(sum((xp.abs(points[block] @ weights.T + biases) < BEND_WIDTH).sum(axis=0) for block in blocks))
 
 
 def aim(region: Region, rng: np.random.Generator, points: Array, network: Network, neurons: Array) -> Array:
