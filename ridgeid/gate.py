@@ -3,9 +3,11 @@
 A black box may have an ``input_dtype``, the type that it casts its inputs to; the bounds are rounded inward to it.
 """
 
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 from ridgeid.backend import NUMPY, Array, Backend
 from ridgeid.checks import MAX_OUTPUTS
 from ridgeid.errors import BlackBoxError
+from ridgeid.journal import Entry, Journal
 from ridgeid.network import Network
 from ridgeid.options import Bound, Options
 from ridgeid.pool import Pool, Worker
@@ -20,10 +23,16 @@ from ridgeid.pool import Pool, Worker
 BATCH_ROWS = 2**14
 BATCH_ELEMENTS = 2**21
 SHOWN_INPUTS = 64
+PIECES = 16  # under a journal, a crash costs a metered black box at most one such part of its queries
+LEAST_PIECE_ROWS = 256
 
 
 class BudgetSpentError(Exception):
     """The next queries do not fit in ``max_queries``. The pipeline turns this into a result."""
+
+
+class ShardLostError(Exception):
+    """The worker died, perhaps after it had spent the shard's queries."""
 
 
 @runtime_checkable
@@ -40,7 +49,7 @@ class Metered(Protocol):
 
 
 class Batch(Protocol):
-    """A small description of the points of one call to the black box."""
+    """A small description of the points of one call to the black box: a dataclass of arrays and numbers."""
 
     def __len__(self) -> int: ...
 
@@ -69,13 +78,50 @@ class Answers:
     """Why there are no outputs, though ``rows`` were spent."""
 
 
+@dataclass(frozen=True)
+class Piece:
+    """Some rows of a batch."""
+
+    batch: Batch
+    start: int
+    stop: int
+    once: bool = False
+    """Whether a pool that loses it must raise ShardLostError rather than run it again."""
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def points(self, xp: Backend) -> Array:
+        return self.batch.points(xp)[self.start : self.stop]
+
+
+@dataclass(frozen=True)
+class _Order:
+    """A batch, and the outputs for its first rows."""
+
+    batch: Batch
+    key: str
+    parts: list[Array]
+
+    @property
+    def missing(self) -> int:
+        return len(self.batch) - sum(map(len, self.parts))
+
+    def piece(self, most_rows: int) -> Piece:
+        """The next of the fewest equal pieces."""
+        start = len(self.batch) - self.missing
+        return Piece(self.batch, start, start + math.ceil(self.missing / math.ceil(self.missing / most_rows)))
+
+
 def batch_rows(inputs: int) -> int:
     return max(min(BATCH_ROWS, BATCH_ELEMENTS // inputs), 1)
 
 
 class Gate:
-    def __init__(self, pool: Pool, options: Options, on_answers: Callable[[], None]) -> None:
-        self._pool, self._options, self._on_answers = pool, options, on_answers
+    def __init__(
+        self, pool: Pool, options: Options, on_answers: Callable[[], None], journal: Journal | None = None
+    ) -> None:
+        self._pool, self._options, self._on_answers, self._journal = pool, options, on_answers, journal
         self.queries = 0
         self.black_box_seconds = 0.0
         self.outputs = 0
@@ -93,31 +139,69 @@ class Gate:
 
     def ask_batches(self, batches: Sequence[Batch]) -> Array:
         """The outputs of all the batches, stacked. Either all of them fit the budget, or none is asked."""
-        rows = sum(map(len, batches))
-        if rows > self.remaining:
+        orders = [_Order(batch, *(self._journal.recall(batch) if self._journal else ("", []))) for batch in batches]
+        pending, rows = deque(order for order in orders if order.missing), sum(order.missing for order in orders)
+        if self._journal:
+            self.queries += self._journal.take_due(replay_over=rows > 0)
+        if rows > max(self.remaining, 0):
             raise BudgetSpentError(f"the next step needs {rows:,} queries and only {self.remaining:,} are left")
-        parts = []
-        for answers in self._answers(batches):
-            self.queries += answers.rows
-            self.black_box_seconds += answers.seconds
-            self._metered = answers.metered
-            if answers.failure:
-                self._on_answers()
-                raise answers.failure
-            outputs = answers.outputs.shape[1]
-            if self.outputs not in (0, outputs):
-                raise BlackBoxError(f"the black box gave {self.outputs} outputs a row at first, and now {outputs}")
-            self.outputs = outputs
-            parts.append(answers.outputs)
-            self._on_answers()
+        size = max((self.queries + rows) // PIECES, LEAST_PIECE_ROWS) if self._journal else rows
+        while pending and self._metered:
+            rows -= self._ask_alone(pending[0], size, self.remaining - rows)
+            if not pending[0].missing:
+                pending.popleft()
+        if pending:
+            pieces = [order.piece(order.missing) for order in pending]
+            for order, answers in zip(pending, self._pool.map(answer, (self._options.bounds, 0), pieces), strict=True):
+                self._accept(order, answers)
+        parts = [part for order in orders for part in order.parts]
+        for part in parts:
+            self._check_width(part)
         return np.concatenate(parts)
 
-    def _answers(self, batches: Sequence[Batch]) -> Iterator[Answers]:
-        while batches:
-            count = 1 if self._metered else len(batches)
-            spare_rows = self.remaining - sum(map(len, batches))
-            yield from self._pool.map(answer, (self._options.bounds, spare_rows), batches[:count])
-            batches = batches[count:]
+    def settle(self, array: Array) -> Array:
+        """Use the result in place of an array that a worker computed and that later points depend on."""
+        return self._journal.settle(array) if self._journal else array
+
+    def _ask_alone(self, order: _Order, most_rows: int, spare_rows: float) -> int:
+        """Ask for the order's next piece, charged beforehand in case the reply is lost. Returns the rows gained."""
+        piece = replace(order.piece(most_rows), once=True)
+        if spare_rows < 0:
+            raise BudgetSpentError(f"a lost worker took {-spare_rows:,} more queries than planned")
+        self._charge(Entry(len(piece)))
+        if self._journal:
+            self._journal.flush()
+        try:
+            (answers,) = self._pool.map(answer, (self._options.bounds, spare_rows), [piece])
+        except ShardLostError:
+            return 0
+        self._accept(order, answers, prepaid=len(piece))
+        return len(piece)
+
+    def _accept(self, order: _Order, answers: Answers, prepaid: int = 0) -> None:
+        self.black_box_seconds += answers.seconds
+        self._metered = answers.metered
+        try:
+            if answers.failure:
+                raise answers.failure
+            self._check_width(answers.outputs)
+        except (BlackBoxError, BudgetSpentError):
+            self._charge(Entry(answers.rows - prepaid))
+            raise
+        order.parts.append(answers.outputs)
+        self._charge(Entry(answers.rows - prepaid, order.key, answers.outputs))
+
+    def _charge(self, entry: Entry) -> None:
+        self.queries += entry.rows
+        if self._journal:
+            self._journal.write(entry)
+        self._on_answers()
+
+    def _check_width(self, outputs: Array) -> None:
+        width = outputs.shape[1]
+        if self.outputs not in (0, width):
+            raise BlackBoxError(f"the black box gave {self.outputs} outputs a row at first, and now {width}")
+        self.outputs = width
 
 
 def answer(worker: Worker, limits: tuple[tuple[Bound, Bound] | None, float], batch: Batch) -> Answers:

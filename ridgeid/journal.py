@@ -12,6 +12,7 @@ import io
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any
 
 import numpy as np
 
@@ -102,11 +103,11 @@ def _read(page: bytes) -> Iterator[Entry]:
             yield Entry(int(rows), key.decode(), flat.reshape(shape))
 
 
-def _digest(description: object) -> str:
+def _digest(description: Any) -> str:
     """Of a dataclass whose fields are arrays, numbers or more of its kind."""
     digest = hashlib.sha256()
     if is_dataclass(description):
-        digest.update(_source(type(description)))
+        digest.update(_source(description.__class__))
         for member in fields(description):
             digest.update(_digest(getattr(description, member.name)).encode())
     else:
@@ -119,6 +120,6 @@ def _digest(description: object) -> str:
 
 
 @functools.cache
-def _source(kind: type) -> bytes:
+def _source(kind: Any) -> bytes:
     """A release that makes other points from the same description must not get the old answers."""
     return inspect.getsource(kind).encode()

@@ -7,6 +7,7 @@ from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp
 
 from ridgeid_service.context import Context
+from ridgeid_service.metrics import timing_requests
 from ridgeid_service.problems import DOCUMENTED, add_problem_handlers, explaining_body_limits
 from ridgeid_service.routes import estimates, files, jobs, operations
 from ridgeid_service.security import Guard
@@ -31,7 +32,7 @@ def create_app(context: Context) -> ASGIApp:
     access = (
         [Security(HTTPBearer(auto_error=False))] if context.settings.token else []
     )  # only for the API's description
-    for router in (jobs.router, files.router, estimates.router):
+    for router in (jobs.router, files.router, estimates.router, operations.router):
         app.include_router(router, dependencies=access)
-    app.include_router(operations.router)
-    return explaining_body_limits(app)
+    app.include_router(operations.probes)
+    return timing_requests(explaining_body_limits(app))

@@ -1,5 +1,6 @@
 """One attempt at one job: it carries the coordinator's news to the database until the job ends or is taken away."""
 
+import itertools
 import logging
 import threading
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from sqlalchemy.exc import OperationalError
 from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wait_fixed
 
 from ridgeid import formats
+from ridgeid_service.metrics import ATTEMPTS, JOB_QUERIES, JOB_SECONDS
 from ridgeid_service.store.leases import Lease, LeaseLostError, Leases
 from ridgeid_service.targets import Reach
 from ridgeid_service.views import ResultView
@@ -36,19 +38,23 @@ class Attempt:
     def run(self) -> None:
         self._log.info("attempt %d started", self._lease.attempt)
         try:
-            self._conclude()
+            ATTEMPTS.labels(self._conclude()).inc()
+            if self._lease.lane == "remote":
+                self._leases.scrub()
         except LeaseLostError:
+            ATTEMPTS.labels("stopped").inc()
             self._log.info("stopped: it was cancelled, deleted or taken over")
         except Exception:
             self._log.exception("could not be recorded; it is left until its lease runs out")
 
-    def _conclude(self) -> None:
+    def _conclude(self) -> str:
+        """Run it and record its end. Returns a word for how that was."""
         try:
             ending = self._follow()
         except CoordinatorLostError as error:
             self._log.warning("%s", error)
             self._patiently(self._leases.crashed)
-            return
+            return "crashed"
         except (LeaseLostError, OperationalError):
             raise
         except Exception as error:
@@ -57,21 +63,30 @@ class Attempt:
             case None:
                 self._patiently(self._leases.hand_back)
                 self._log.info("handed back")
+                return "handed_back"
             case Failure(message, trace):
                 self._patiently(self._leases.fail, message)
                 self._log.warning("failed: %r%s", message, trace and f"\n{trace}")
+                return "failed"
             case Outcome(result):
                 self._patiently(self._leases.finish, ResultView.of(ending), formats.dumps(result.network, "npz"))
-                verdict = "succeeded" if result.verified else "failed verification"
+                verdict = "succeeded" if result.verified else "unverified"
                 self._log.info("%s after %d queries and %.2f s", verdict, result.queries, result.seconds)
+                JOB_SECONDS.labels(self._lease.lane).observe(result.seconds)
+                JOB_QUERIES.labels(self._lease.lane).observe(result.queries)
+                return verdict
 
     def _follow(self) -> Outcome | Failure | None:
         """How the run ended, or None if the service is stopping."""
         work = self._patiently(lambda lease: self._leases.request(lease).work(self._reach))
-        with self._cluster.run(work) as run:
+        pages = self._patiently(self._leases.journal)
+        positions = itertools.count(len(pages))
+        with self._cluster.run(f"{self._lease.job_id}/{self._lease.attempt}", work, pages) as run:
+            del pages
             while not self._stopping.is_set():
                 news = run.news(REPORT_SECONDS)
-                self._patiently(self._leases.report, news.progress)
+                page = (next(positions), news.page) if news.page else None
+                self._patiently(self._leases.report, news.progress, page)
                 if news.ending:
                     return news.ending
         return None

@@ -16,7 +16,17 @@ from ridgeid.errors import RidgeidError
 from ridgeid.formats import NetworkFormat
 from ridgeid.network import Network
 from ridgeid_service import DEFAULT_URL
-from ridgeid_service.views import RESULT, EstimateView, FileView, JobPage, JobView, Problem, ResultView, Status
+from ridgeid_service.views import (
+    RESULT,
+    ClusterView,
+    EstimateView,
+    FileView,
+    JobPage,
+    JobView,
+    Problem,
+    ResultView,
+    Status,
+)
 
 TIMEOUT_SECONDS = 60.0
 PATIENCE_SECONDS = 120.0  # enough for a service to be restarted
@@ -100,6 +110,13 @@ class Client:
 
     def cancel(self, job_id: str) -> JobView:
         return self._job("POST", f"/v1/jobs/{job_id}/cancel")
+
+    def resume(self, job_id: str, **changes: Any) -> JobView:
+        """Go on with a failed or cancelled job, perhaps with new ``max_queries``, ``headers`` or ``url``."""
+        return self._job("POST", f"/v1/jobs/{job_id}/resume", changes)
+
+    def workers(self) -> ClusterView:
+        return ClusterView.model_validate_json(self._send("GET", "/v1/workers").content)
 
     def delete(self, job_id: str) -> None:
         self._send("DELETE", f"/v1/jobs/{job_id}")

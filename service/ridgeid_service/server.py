@@ -17,8 +17,9 @@ from ridgeid_service.store.database import open_database, sqlite_url
 from ridgeid_service.store.files import Files
 from ridgeid_service.store.jobs import Jobs
 from ridgeid_service.store.leases import Leases
+from ridgeid_service.store.retention import sweeping
 from ridgeid_service.targets import Reach
-from ridgeid_workers import launch
+from ridgeid_workers import launch, node
 
 LOG_FORMAT = "%(asctime)s %(levelname)s job=%(job)s %(message)s"
 REQUEST_GRACE_SECONDS = 3
@@ -41,6 +42,7 @@ class _Server(uvicorn.Server):
 def serve(settings: Settings) -> None:
     """Run until SIGINT or SIGTERM. The service's address goes to standard output once a job would start at once."""
     _configure_logging(settings.log_level)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with ExitStack() as stack:
         stdout = sys.stdout
         stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its warnings
@@ -49,17 +51,20 @@ def serve(settings: Settings) -> None:
         engine = open_database(url.get_secret_value() if url else sqlite_url(settings.data_dir))
         stack.callback(engine.dispose)
         logger.info("starting the workers")
-        stack.enter_context(launch.embedded(settings.workers))
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Ray's own handler would kill its processes first
-        from ridgeid_workers.cluster import Cluster  # it imports Ray, which had to be configured first
+        address = settings.ray_address
+        stack.enter_context(node.attached(address) if address else launch.embedded(settings.workers))
+        from ridgeid_workers.cluster import Cluster  # these import Ray, which had to be configured first
+        from ridgeid_workers.demand import Demand
 
-        cluster = stack.enter_context(Cluster())
+        demand = Demand(settings.idle_seconds, prefer_gpu=settings.autoscale == "gpu") if address else None
+        cluster = stack.enter_context(Cluster(demand))
         cluster.warm_up()
         leases = Leases(engine, settings.lease_seconds, settings.max_attempts)
         reach = Reach(Files(engine).read, settings.address_policy)
         dispatcher = stack.enter_context(Dispatcher(leases, cluster, reach, settings))
+        stack.enter_context(sweeping(engine, settings.retention_days))
         server = _Server(Context(settings, engine, Jobs(engine, settings.max_queued), dispatcher, cluster))
-        print(f"ridgeid is serving at {url_of(listener)}", flush=True)
+        print(f"ridgeid is serving at {url_of(listener)}", file=stdout, flush=True)
         server.run([listener])
 
 

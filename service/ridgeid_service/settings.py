@@ -27,14 +27,20 @@ class Settings(BaseSettings):
     """By default SQLite, in the data folder."""
     workers: PositiveInt | None = None
     """CPUs of the embedded cluster; by default all."""
+    ray_address: str | None = None
+    """HOST:PORT of a cluster's head, to use in place of the embedded cluster."""
+    autoscale: Literal["cpu", "gpu"] = "cpu"
+    """What to ask that cluster's autoscaler for on behalf of jobs with device="auto"."""
+    idle_seconds: PositiveFloat = 120.0
+    """How long that cluster's workers are kept with nothing to do."""
     memory: ByteSize = Field(default_factory=lambda: ByteSize(USABLE_MEMORY * psutil.virtual_memory().total))
     """What the jobs of this replica may need, together."""
     jobs_per_lane: int = Field(4, ge=1, le=16)
     max_queued: PositiveInt = 1000
     max_attempts: PositiveInt = 5
-    """How many crashes a job is started again after."""
+    """A job fails once so many of its attempts have crashed."""
     lease_seconds: float = Field(15.0, ge=2)
-    retention_days: PositiveFloat = 30.0
+    retention_days: float = Field(30.0, gt=0, le=36_500)
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     @field_validator("allowed_hosts", mode="before")

@@ -98,6 +98,31 @@ class EstimateView(CostView):
     other_widths: list[CostView]
 
 
+class WorkerView(View):
+    name: str
+    node: str
+    address: str
+    device: Literal["cpu", "cuda"]
+    cpus: int
+    running: bool
+    """False for a place in the cluster whose worker is starting, or has been released."""
+    pid: int | None = None
+    jobs: int = 0
+    shards: int = 0
+    """Finished since it started."""
+
+
+class CoordinatorView(View):
+    job: str
+    pid: int | None
+
+
+class ClusterView(View):
+    workers: list[WorkerView]
+    coordinators: list[CoordinatorView]
+    """Of the jobs that this replica runs."""
+
+
 class FieldProblem(View):
     field: str
     """The path to the field, such as `target.weights`."""

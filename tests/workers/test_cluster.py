@@ -57,14 +57,17 @@ def pool_on(cluster, workers=2, recipe=TEACHER):
     try:
         yield pool
     finally:
-        for seat in cluster.fleet.seats:
-            seat.actor.release.remote(name)
+        cluster.fleet.release(name)
 
 
 @pytest.fixture
 def pool(cluster):
     with pool_on(cluster) as made:
         yield made
+
+
+def start(cluster, work):
+    return cluster.run(uuid.uuid4().hex, work)
 
 
 def ending_of(run):
@@ -139,7 +142,7 @@ def test_one_worker_two_workers_and_no_cluster_give_the_same_network(cluster):
 def test_a_coordinator_is_used_again(cluster):
     pids = []
     for _ in range(2):
-        with cluster.run(Identification(GivenNetwork(TEACHER.build()), Options())) as run:
+        with start(cluster, Identification(GivenNetwork(TEACHER.build()), Options())) as run:
             outcome = ending_of(run)
         assert outcome.result.verified
         assert outcome.errors.weight_error < 1e-7
@@ -163,25 +166,28 @@ class Stuck:
         time.sleep(600)
 
 
+def caller(run, note):
+    return int(eventually(lambda: run.news(0.1) and note.exists() and note.read_text()))
+
+
 def test_stopping_a_run_ends_its_coordinator_and_a_shard_that_would_go_on(cluster, tmp_path):
     note = tmp_path / "pid"
-    with cluster.run(Identification(Stuck(note), Options())) as run:
-        worker = int(eventually(lambda: run.news(0.1) and note.exists() and note.read_text()))
+    with start(cluster, Identification(Stuck(note), Options())) as run:
+        worker = caller(run, note)
     eventually(lambda: not psutil.pid_exists(worker) and not psutil.pid_exists(run.pid))
 
 
 def test_a_job_runs_while_another_holds_its_worker(cluster, tmp_path):
     notes = [tmp_path / "first", tmp_path / "second"]
-    stuck = [cluster.run(Identification(Stuck(note), Options())) for note in notes]
-    with stuck[0], stuck[1]:
-        eventually(lambda: all(note.exists() and note.read_text() for note in notes))
-        assert notes[0].read_text() != notes[1].read_text()
-        with cluster.run(Identification(TEACHER, Options())) as run:
+    stuck = [start(cluster, Identification(Stuck(note), Options())) for note in notes]
+    with stuck[0] as first, stuck[1] as second:
+        assert caller(first, notes[0]) != caller(second, notes[1])
+        with start(cluster, Identification(TEACHER, Options())) as run:
             assert ending_of(run).result.verified
 
 
 def test_a_killed_coordinator_is_reported(cluster, tmp_path):
-    with cluster.run(Identification(Stuck(tmp_path / "pid"), Options())) as run:
+    with start(cluster, Identification(Stuck(tmp_path / "pid"), Options())) as run:
         psutil.Process(eventually(lambda: run.news(0.1) and run.pid)).kill()
         with pytest.raises(CoordinatorLostError):
             ending_of(run)
@@ -195,7 +201,7 @@ class Broken:
 
 
 def test_a_broken_black_box_is_a_failure_in_its_own_words(cluster):
-    with cluster.run(Identification(Broken(), Options())) as run:
+    with start(cluster, Identification(Broken(), Options())) as run:
         ending = ending_of(run)
     assert isinstance(ending, Failure)
     assert "answered nan" in ending.message

@@ -3,10 +3,10 @@
 import itertools
 import logging
 import math
-import secrets
+import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ridgeid_workers.coordinator import CoordinatorActor, News
+from ridgeid_workers.demand import Demand, Need
 from ridgeid_workers.errors import ClusterError, CoordinatorLostError
 from ridgeid_workers.fleet import Fleet
 from ridgeid_workers.pool import Seat
@@ -32,17 +33,21 @@ _Coordinator: Any = ray.remote(CoordinatorActor)
 class Run:
     """One attempt at a job."""
 
-    def __init__(self, coordinator: Any, fleet: Fleet, turn: int, work: Identification) -> None:
-        self.name = secrets.token_hex(8)
-        self.coordinator, self.device = coordinator, work.options.device
+    def __init__(
+        self, coordinator: Any, fleet: Fleet, turn: int, name: str, work: Identification, journal: Sequence[bytes]
+    ) -> None:
+        self.coordinator, self.need = coordinator, Need(work.options.device)
         self.pid: int | None = None
         self.ended = False
         self._fleet, self._turn = fleet, turn
         self._seats = self._ranked_seats()
-        self._call = coordinator.start.remote(self.name, work, self._seats)
+        self._call = coordinator.start.remote(name, work, journal, self._seats)
 
     def news(self, seconds: float) -> News:
-        """What has happened, within about ``seconds``; nothing, if the coordinator is slow to say."""
+        """What has happened, within about ``seconds``; nothing, if the coordinator is slow to say.
+
+        Asking again tells the coordinator that the last page of its journal is stored.
+        """
         if self._call is None:
             seats, known = self._ranked_seats(), self._seats
             self._seats, self._call = seats, self.coordinator.news.remote(None if seats == known else seats, seconds)
@@ -56,7 +61,7 @@ class Run:
         if not isinstance(reply, News):
             self.pid = reply
             return self.news(seconds)
-        self.ended = reply.ending is not None
+        self.ended, self.need.breadth = reply.ending is not None, reply.breadth
         return reply
 
     def _ranked_seats(self) -> list[Seat]:
@@ -72,9 +77,10 @@ class Run:
 class Cluster:
     """Use it as a context manager, inside one of those in ``launch``."""
 
-    def __init__(self, idle_seconds: float = math.inf) -> None:
-        self.fleet = Fleet(idle_seconds)
-        self._runs: dict[str, Run] = {}
+    def __init__(self, demand: Demand | None = None) -> None:
+        """With a ``demand``, workers and nodes come and go with the jobs. Without, every worker is kept warm."""
+        self.fleet, self._demand = Fleet(demand.idle_seconds if demand else math.inf), demand
+        self.runs: dict[str, Run] = {}
         self._turns = itertools.count()
         self._lock = threading.Lock()
         self._node = ray.get_runtime_context().get_node_id()
@@ -84,13 +90,15 @@ class Cluster:
         self._tender = threading.Thread(target=self._tend, name="cluster", daemon=True)
 
     def __enter__(self) -> "Cluster":
-        self.fleet.tend(())
+        self._tend_once()
         self._tender.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._closing.set()
         self._tender.join(SILENT_SECONDS)
+        if self._demand and self.reachable:
+            self._demand.update([])
 
     @property
     def reachable(self) -> bool:
@@ -98,36 +106,36 @@ class Cluster:
 
     @property
     def has_gpu(self) -> bool:
-        return any(place.gpu for place in self.fleet.statuses)
+        """Whether it has one or may get one."""
+        return self._demand is not None or any(place.gpu for place in self.fleet.statuses)
 
     def warm_up(self) -> None:
         """Wait until a job would start at once."""
         deadline = time.monotonic() + WARM_UP_SECONDS
         ray.get([spare.pid.remote() for spare in self._spares], timeout=WARM_UP_SECONDS)
-        while not all(self.fleet.statuses.values()):
+        while not self._demand and not all(self.fleet.statuses.values()):
             if time.monotonic() > deadline:
                 raise ClusterError(f"the workers did not start in {WARM_UP_SECONDS:g} s")
             time.sleep(TEND_SECONDS)
 
     @contextmanager
-    def run(self, work: Identification) -> Iterator[Run]:
+    def run(self, name: str, work: Identification, journal: Sequence[bytes] = ()) -> Iterator[Run]:
         """Start the work. Leaving the block before it has ended stops it."""
         with self._lock:
             coordinator = self._spares.pop()
             if not self._spares:
                 self._spares.append(self._new_coordinator())
-        run = Run(coordinator, self.fleet, next(self._turns), work)
-        self._runs[run.name] = run
+        run = self.runs[name] = Run(coordinator, self.fleet, next(self._turns), name, work, journal)
         try:
             yield run
         finally:
-            del self._runs[run.name]
+            del self.runs[name]
             if run.ended:
-                self._spares.append(coordinator)
+                with self._lock:
+                    self._spares.append(coordinator)
             else:
                 ray.kill(coordinator)
-            for seat in self.fleet.seats:
-                seat.actor.release.remote(run.name)
+            self.fleet.release(name)
 
     def _new_coordinator(self) -> Any:
         """On the service's own node, which no autoscaler takes away."""
@@ -137,7 +145,12 @@ class Cluster:
     def _tend(self) -> None:
         while not self._closing.wait(TEND_SECONDS):
             try:
-                self.fleet.tend(list(self._runs))
-                self._tended = time.monotonic()
+                self._tend_once()
             except Exception:
                 logger.exception("could not tend the workers")
+
+    def _tend_once(self) -> None:
+        runs = dict(self.runs)
+        wanted = self._demand.update([run.need for run in runs.values()]) if self._demand else sys.maxsize
+        self.fleet.tend(list(runs), wanted)
+        self._tended = time.monotonic()

@@ -3,8 +3,11 @@
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 
+from ridgeid.journal import Journal
 from ridgeid.result import Progress
 from ridgeid_workers.pool import RayPool, Seat
 from ridgeid_workers.work import Failure, Identification, Outcome
@@ -13,27 +16,44 @@ from ridgeid_workers.work import Failure, Identification, Outcome
 @dataclass(frozen=True)
 class News:
     progress: Progress | None = None
-    backlog: int = 0
+    page: bytes | None = None
+    """What the journal has gained."""
+    breadth: int = 1
     ending: Outcome | Failure | None = None
 
 
 class _Run:
-    def __init__(self, name: str, work: Identification, seats: Sequence[Seat]) -> None:
+    def __init__(self, name: str, work: Identification, pages: Sequence[bytes], seats: Sequence[Seat]) -> None:
         self.pool = RayPool(name, work.recipe, work.options.device, seats)
-        self.progress: Progress | None = None
-        self.ending: Outcome | Failure | None = None
-        self.urgent = threading.Event()
+        self._journal = Journal(pages, self._flush)
+        self._progress: Progress | None = None
+        self._ending: Outcome | Failure | None = None
+        self._urgent: SimpleQueue[threading.Event] = SimpleQueue()
+        self._stored = threading.Event()
         threading.Thread(target=self._run, args=(work,), daemon=True).start()
+
+    def news(self, seconds: float) -> News:
+        self._stored.set()  # the service asks again only once it has stored the last news
+        with suppress(Empty):
+            self._stored = self._urgent.get(timeout=seconds)
+        ending = self._ending  # read first, so that the page that goes with it is the last
+        verified = isinstance(ending, Outcome) and ending.result.verified
+        return News(self._progress, None if verified else self._journal.take_page(), self.pool.breadth, ending)
 
     def _run(self, work: Identification) -> None:
         try:
-            self.ending = work.run(self.pool, self._note)
+            self._ending = work.run(self.pool, self._note, self._journal)
         except Exception as error:
-            self.ending = Failure.of(error)
-        self.urgent.set()
+            self._ending = Failure.of(error)
+        self._urgent.put(threading.Event())
 
     def _note(self, progress: Progress) -> None:
-        self.progress = progress
+        self._progress = progress
+
+    def _flush(self) -> None:
+        stored = threading.Event()
+        self._urgent.put(stored)
+        stored.wait()
 
 
 class CoordinatorActor:
@@ -44,17 +64,15 @@ class CoordinatorActor:
     def pid(self) -> int:
         return os.getpid()
 
-    def start(self, name: str, work: Identification, seats: Sequence[Seat]) -> int:
-        self._run = _Run(name, work, seats)
+    def start(self, name: str, work: Identification, pages: Sequence[bytes], seats: Sequence[Seat]) -> int:
+        self._run = _Run(name, work, pages, seats)
         return self.pid()
 
     def news(self, seats: Sequence[Seat] | None, seconds: float) -> News:
         """Take the new list of workers, if any, and report after ``seconds`` or as soon as something cannot wait."""
-        run = self._run
         if seats is not None:
-            run.pool.seats = seats
-        run.urgent.wait(seconds)
-        ending = run.ending
-        if ending:
+            self._run.pool.seats = seats
+        news = self._run.news(seconds)
+        if news.ending:
             del self._run
-        return News(run.progress, run.pool.backlog, ending)
+        return news

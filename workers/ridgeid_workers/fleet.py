@@ -3,7 +3,6 @@
 Workers have names, so that the replicas of a service share them. Whichever replica finds one missing starts it.
 """
 
-import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -44,52 +43,59 @@ class _Member:
 
 
 class Fleet:
-    def __init__(self, idle_seconds: float = math.inf) -> None:
+    def __init__(self, idle_seconds: float) -> None:
         self.seats: list[Seat] = []
-        """The workers that are ready."""
+        """The workers that are ready and wanted. The rest get no shards, so that they fall idle."""
         self.statuses: dict[Place, WorkerStatus | None] = {}
         """Every place in the cluster, with the status of its worker if that is ready."""
         self._idle_seconds = idle_seconds
         self._members: dict[Place, _Member] = {}
 
-    def tend(self, live_runs: Collection[str]) -> None:
-        """Drop the workers that died, start those that are needed, and release those that are not."""
+    def tend(self, live_runs: Collection[str], wanted: int) -> None:
+        """Drop the workers that died, start more while too few are ready, and release the idle ones beyond that."""
         places = _places()
         for place, member in list(self._members.items()):
-            if place not in places or not self._check(member, live_runs):
-                ray.kill(member.seat.actor)  # even a dead actor holds its name until then
-                del self._members[place]
-        if live_runs or math.isinf(self._idle_seconds):
-            for place in places:
-                if place not in self._members:
-                    seat = Seat(_start(place), place.gpu)
-                    self._members[place] = _Member(seat, seat.actor.status.remote(live_runs))
-        ready = {place: member for place, member in self._members.items() if member.status}
-        self.seats = [member.seat for member in ready.values()]
-        self.statuses = {place: ready[place].status if place in ready else None for place in places}
+            if place not in places or not _responds(member, live_runs):
+                self._dismiss(place)
+        statuses = {place: self._members[place].status if place in self._members else None for place in places}
+        ready = [(place, status) for place, status in statuses.items() if status]
+        self.statuses, self.seats = statuses, [self._members[place].seat for place, _ in ready[:wanted]]
+        for place, status in ready[wanted:]:
+            if status.idle_seconds > self._idle_seconds:
+                self._dismiss(place)
+        if len(ready) < wanted:
+            for place in set(places).difference(self._members):  # all, since other programs may hold some of them
+                seat = Seat(_start(place), place.gpu)
+                self._members[place] = _Member(seat, seat.actor.status.remote(live_runs))
 
-    def _check(self, member: _Member, live_runs: Collection[str]) -> bool:
-        """Whether the worker stays."""
-        if not ray.wait([member.status_call], timeout=0)[0]:
-            return True
+    def release(self, run: str) -> None:
+        for member in list(self._members.values()):
+            member.seat.actor.release.remote(run)
+
+    def _dismiss(self, place: Place) -> None:
+        ray.kill(self._members.pop(place).seat.actor)  # even a dead actor holds its name until then
+
+
+def _responds(member: _Member, live_runs: Collection[str]) -> bool:
+    """False only for a worker known to be lost; one that is starting or slow stays."""
+    if ray.wait([member.status_call], timeout=0)[0]:
         try:
-            status: WorkerStatus = ray.get(member.status_call)
+            member.status = ray.get(member.status_call)
         except RayError:
             return False
-        if not live_runs and status.idle_seconds > self._idle_seconds:
-            return False
-        member.status, member.status_call = status, member.seat.actor.status.remote(live_runs)
-        return True
+        member.status_call = member.seat.actor.status.remote(live_runs)
+    return True
 
 
 def _places() -> list[Place]:
+    """GPUs first, then node by node, so that a few workers occupy few nodes."""
     places = []
     for node in ray.nodes():  # type: ignore[no-untyped-call]
         cpus, gpus = (int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU"))
         for index in range((gpus or cpus) if node["Alive"] else 0):
             share = cpus // (gpus or cpus)
             places.append(Place(node["NodeID"], node["NodeManagerAddress"], index, gpus > 0, share, cpus))
-    return places
+    return sorted(places, key=lambda place: (not place.gpu, place.node, place.index))
 
 
 def _start(place: Place) -> Any:

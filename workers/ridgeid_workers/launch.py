@@ -7,20 +7,24 @@ import importlib.util
 import logging
 import os
 import secrets
+import signal
 import site
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 from ridgeid_workers.errors import ClusterError
 
-NAMESPACE = "ridgeid"
+NAMESPACE = f"ridgeid-{version('ridgeid')}"  # replicas share workers only with their own release
 SCRATCH = "/tmp"  # Ray's socket paths must fit in 104 bytes, which rules out the temporary folder of macOS
 QUIET = {
     "RAY_AUTH_MODE": "token",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",  # a node that leaves at once costs only its shards
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "nowhere:",  # a head node reports even that statistics are off
 }
@@ -54,19 +58,21 @@ def embedded(cpus: int | None = None) -> Iterator[None]:
 
     if ray._private.ray_constants.ENABLE_RAY_CLUSTER:
         raise ClusterError("Ray was imported too early to be kept on loopback")
-    with private_home() as home:
-        try:
-            with patch.dict(os.environ, home):
-                ray.init(
-                    address="local",
-                    num_cpus=cpus,
-                    num_gpus=usable_gpus(),
-                    include_dashboard=False,
-                    namespace=NAMESPACE,
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
-                    _temp_dir=home["HOME"],
-                )
-            yield
-        finally:
-            ray.shutdown(wait_for_processes=True)
+    with private_home() as home, driver("local", home, num_cpus=cpus, num_gpus=usable_gpus(), include_dashboard=False):
+        yield
+
+
+@contextmanager
+def driver(address: str, home: dict[str, str], **options: Any) -> Iterator[None]:
+    """Connect this process to Ray, through the node whose files are in this home."""
+    import ray
+
+    on_termination = signal.getsignal(signal.SIGTERM)
+    try:
+        with patch.dict(os.environ, home):
+            quietly: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+            ray.init(address, namespace=NAMESPACE, _temp_dir=home["HOME"], **quietly, **options)
+        signal.signal(signal.SIGTERM, on_termination)  # Ray's handler would kill its processes before anything else
+        yield
+    finally:
+        ray.shutdown(wait_for_processes=True)

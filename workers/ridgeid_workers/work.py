@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from ridgeid import pipeline
 from ridgeid.backend import select_backend
 from ridgeid.errors import RidgeidError
+from ridgeid.journal import Journal
 from ridgeid.metrics import Score, score
 from ridgeid.network import Network
 from ridgeid.options import Options
@@ -67,9 +68,11 @@ class Identification:
     options: Options
     score_points: int = SCORE_POINTS
 
-    def run(self, pool: Pool, on_progress: Callable[[Progress], None] | None) -> Outcome:
+    def run(
+        self, pool: Pool, on_progress: Callable[[Progress], None] | None, journal: Journal | None = None
+    ) -> Outcome:
         inputs = self.recipe.inputs or next(pool.map(_inputs, None, [None]))
-        result = pipeline.run(pool, inputs, self.options, on_progress)
+        result = pipeline.run(pool, inputs, self.options, on_progress, journal)
         (errors,) = pool.map(_score, (self.options, self.score_points), [result.network])
         return Outcome(result, errors)
 

@@ -5,9 +5,11 @@ import sys
 import typer
 
 from ridgeid_service.cli.identify import identify
+from ridgeid_service.cli.resume import resume
 from ridgeid_service.cli.serve import serve
 from ridgeid_service.cli.submit import submit
 from ridgeid_service.cli.teacher import teacher
+from ridgeid_service.cli.worker import worker
 
 BAD_INPUT = 2  # as for a usage error; 1 means that the job did not succeed
 
@@ -17,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (identify, serve, submit):
+for command in (identify, serve, submit, resume, worker):
     app.command()(command)
 app.add_typer(teacher, name="teacher")
 

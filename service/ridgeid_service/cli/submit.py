@@ -1,10 +1,14 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from ridgeid_service import DEFAULT_URL
 from ridgeid_service.cli.flags import AsJson, DryRun, Save, ServiceUrl, Token
+
+if TYPE_CHECKING:
+    from ridgeid_service.client import Client
+    from ridgeid_service.views import JobView
 
 
 def submit(
@@ -19,7 +23,7 @@ def submit(
     """Send a job to a running service, and follow it."""
     from ridgeid_service.cli import output
     from ridgeid_service.cli.documents import read_job
-    from ridgeid_service.client import Client, ServiceError
+    from ridgeid_service.client import Client
     from ridgeid_workers.model_files import read_model_file
 
     document = read_job(job)
@@ -32,15 +36,22 @@ def submit(
             output.show_estimate(client.estimate(document), as_json)
             return
         view = client.submit(document)
-        if not wait:
-            print(view.model_dump_json() if as_json else view.id)
-            return
-        output.note(f"job {view.id}")
-        with output.progress_bar() as show:
-            view = client.wait(view.id, lambda job: show(job.as_progress()))
-        try:
-            result = client.result(view.id)
-        except ServiceError as error:
-            output.complain(str(error))
-            raise Exit(1) from error
-        output.conclude(result, client.network(view.id), save, as_json)
+        follow(client, view, wait, save, as_json)
+
+
+def follow(client: "Client", view: "JobView", wait: bool, save: Path | None, as_json: bool) -> None:
+    from ridgeid_service.cli import output
+    from ridgeid_service.client import ServiceError
+
+    if not wait:
+        print(view.model_dump_json() if as_json else view.id)
+        return
+    output.note(f"job {view.id}")
+    with output.progress_bar() as show:
+        view = client.wait(view.id, lambda job: show(job.as_progress()))
+    try:
+        result = client.result(view.id)
+    except ServiceError as error:
+        output.complain(str(error))
+        raise Exit(1) from error
+    output.conclude(result, client.network(view.id), save, as_json)

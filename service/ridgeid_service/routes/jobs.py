@@ -15,6 +15,7 @@ from ridgeid.formats import NetworkFormat
 from ridgeid_service.admission import admit
 from ridgeid_service.context import Context, Service
 from ridgeid_service.requests import EXAMPLES, JobRequest
+from ridgeid_service.resumption import Resumption
 from ridgeid_service.store.jobs import unknown_job
 from ridgeid_service.views import JobPage, JobView, ResultView, Status
 
@@ -105,6 +106,16 @@ def get_network(job_id: JobId, service: Service, format: NetworkFormat = "npz") 
 @router.post("/{id}/cancel")
 def cancel_job(job_id: JobId, service: Service) -> JobView:
     return service.jobs.cancel(job_id)
+
+
+@router.post("/{id}/resume", status_code=HTTPStatus.ACCEPTED)
+def resume_job(job_id: JobId, service: Service, changes: Resumption | None = None) -> JobView:
+    """Go on with a failed or cancelled job. The answers that it has are not paid for again."""
+    request = (changes or Resumption()).applied_to(service.jobs.document(job_id, "request"), service.jobs.get(job_id))
+    ticket = admit(request, service.reach, service.settings.memory, service.cluster.has_gpu)
+    job = service.jobs.resume(job_id, request, ticket)
+    service.dispatcher.wake()
+    return job
 
 
 @router.delete("/{id}", status_code=HTTPStatus.NO_CONTENT)

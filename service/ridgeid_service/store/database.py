@@ -55,6 +55,13 @@ def clock(engine: Engine) -> ColumnElement[float]:
     return literal_column(_CLOCKS[engine.dialect.name], Double)
 
 
+def scrub(engine: Engine) -> None:
+    """Empty SQLite's log, which still holds the credentials that were erased."""
+    if engine.dialect.name == "sqlite":
+        with engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def _configure_sqlite(connection: Any, record: Any) -> None:
     for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")

@@ -3,7 +3,7 @@
 import hashlib
 import uuid
 from http import HTTPStatus
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from sqlalchemy import Connection, Engine, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
@@ -86,6 +86,26 @@ class Jobs:
         if job.status != "cancelled":
             raise RefusedError(HTTPStatus.CONFLICT, f"the job has already {job.status}")
         return job
+
+    def resume(self, job_id: str, request: JobRequest, ticket: Ticket) -> JobView:
+        """Queue a failed or cancelled job again, with its journal."""
+        stored, secrets = request.stored()
+        afresh = {"status": "queued", "error": None, "finished_at": None, "crashes": 0, **vars(ticket)}
+        stopped = update(jobs).where(jobs.c.id == job_id, jobs.c.status.in_(("failed", "cancelled")))
+        with self._engine.begin() as connection:
+            row = connection.execute(stopped.values(**afresh, **request.summary()).returning(jobs)).first()
+            if row:
+                self._check_room(connection)
+                its_documents = update(documents).where(documents.c.job_id == job_id)
+                connection.execute(its_documents.values(request=stored, secrets=secrets, result=None))
+                return _view(row)
+        status = self.get(job_id).status
+        raise RefusedError(HTTPStatus.CONFLICT, f"only a failed or cancelled job resumes; its status is {status}")
+
+    def counts(self) -> dict[Status, int]:
+        with self._engine.connect() as connection:
+            rows = connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status))
+            return dict.fromkeys(get_args(Status), 0) | {row[0]: row[1] for row in rows}
 
     def delete(self, job_id: str) -> None:
         with self._engine.begin() as connection:

@@ -8,12 +8,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Engine, delete, func, select, update
+from sqlalchemy import Connection, Engine, delete, func, insert, select, update
 
 from ridgeid.result import Progress
 from ridgeid_service.admission import Lane
 from ridgeid_service.requests import JobRequest
-from ridgeid_service.store.database import clock
+from ridgeid_service.store.database import clock, scrub
 from ridgeid_service.store.tables import documents, jobs, journal
 from ridgeid_service.views import RESULT, ResultView
 
@@ -60,9 +60,19 @@ class Leases:
             raise LeaseLostError
         return JobRequest.restored(row.request, row.secrets)
 
-    def report(self, lease: Lease, progress: Progress | None) -> None:
+    def journal(self, lease: Lease) -> list[bytes]:
+        query = select(journal.c.entries).where(journal.c.job_id == lease.job_id).order_by(journal.c.position)
+        with self._engine.connect() as connection:
+            return list(connection.scalars(query))
+
+    def report(self, lease: Lease, progress: Progress | None, page: tuple[int, bytes] | None = None) -> None:
+        """Renew the lease, and store a page of the journal under its position. A report may be made twice."""
         with self._engine.begin() as connection:
             _write(connection, lease, lease_expires_at=self._expiry, **_columns(progress))
+            if page:
+                place = {"job_id": lease.job_id, "position": page[0]}
+                connection.execute(delete(journal).filter_by(**place))
+                connection.execute(insert(journal).values(entries=page[1], **place))
 
     def finish(self, lease: Lease, result: ResultView, network: bytes) -> None:
         values: dict[str, Any] = {"queries": result.queries, "neurons_found": result.neurons}
@@ -80,6 +90,9 @@ class Leases:
         with self._engine.begin() as connection:
             _write(connection, lease, status="failed", error=_storable(error), finished_at=self._now)
             _close(connection, lease.job_id)
+
+    def scrub(self) -> None:
+        scrub(self._engine)
 
     def hand_back(self, lease: Lease) -> None:
         """Put the job back at the head of its lane, at no cost to it."""
