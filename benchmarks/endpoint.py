@@ -31,9 +31,10 @@ def teacher(*flags: str) -> Iterator[str]:
 
 
 def rows_per_second(url: str, **fields: Any) -> float:
-    """In batches of the size that the solver asks for, from a new client that has yet to find the batch limit."""
+    """In batches of the size that the solver asks for, once a first one has found the batch limit."""
     batch, rows = np.random.default_rng(0).standard_normal((BATCH_ROWS, INPUTS)), 0
     with connect(url, inputs=INPUTS, **fields) as client:
+        client(batch)
         start = time.perf_counter()
         while (seconds := time.perf_counter() - start) < SECONDS:
             rows += len(client(batch))
@@ -52,7 +53,7 @@ def main() -> None:
             print(f"  {name:10} {rows_per_second(url + path, binary=binary):>12,.0f} rows/s")
     print(f"{LATENCY * 1000:.0f} ms a request, at most {BATCH_LIMIT} rows in each")
     with teacher(f"--latency={LATENCY}", f"--max-batch-rows={BATCH_LIMIT}") as url:
-        for concurrency in (2, 8, 32):
+        for concurrency in (4, 8, 16, 32):
             for name, binary in [("v2 binary", True), ("v2 JSON", False)]:
                 rate = rows_per_second(url + V2_PATH, binary=binary, concurrency=concurrency)
                 share = rate / (concurrency * BATCH_LIMIT / LATENCY)

@@ -73,7 +73,7 @@ class EndpointClient:
         self._limit = BatchLimit(ceiling)
         self._binary = self._protocol == "v2" and endpoint.binary is not False
         self._outputs = 0
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._closed, self._stop_call = False, threading.Event()
 
     def __enter__(self) -> Self:
@@ -112,16 +112,21 @@ class EndpointClient:
 
     def _run_lane(self, call: _Call) -> None:
         try:
-            while not call.stop.is_set() and (piece := self._next_piece(call)):
+            while piece := self._next_piece(call):
                 self._ask(call, *piece)
         except BaseException:
             call.stop.set()
+            with self._lock:
+                self._lock.notify_all()
             raise
 
     def _next_piece(self, call: _Call) -> tuple[range, bool] | None:
         """The rows of the next request, and whether their number is on trial. One trial is in flight at a time."""
         with self._lock:
-            if not call.pending:
+            # A refused trial gives its rows back, and until one has passed only single rows could be sent.
+            while call.trying_size and not (call.stop.is_set() or (call.pending and self._limit.accepted > 1)):
+                self._lock.wait()
+            if not call.pending or call.stop.is_set():
                 return None
             if self._signature.fixed_rows:
                 return self._cut(call, self._signature.fixed_rows), False
@@ -163,7 +168,9 @@ class EndpointClient:
             last = error.last_attempt
             raise BlackBoxError(f"{last.exception()} (attempts: {last.attempt_number})") from None
         with self._lock:
-            call.trying_size &= not is_trial
+            if is_trial:
+                call.trying_size = False
+                self._lock.notify_all()
             if outputs is None:
                 self.spare_rows += len(rows) - len(piece)
                 call.pending.appendleft(piece)

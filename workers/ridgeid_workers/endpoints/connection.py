@@ -79,6 +79,7 @@ class Connections:
         self._url, self._headers = httpx.URL(endpoint.url).copy_with(userinfo=b""), endpoint.request_headers
         self._host, self._port = host_and_port(endpoint)
         self._addresses: list[str] = []
+        self._urls: dict[tuple[str, str], httpx.URL] = {}
         # Loading the certificate authorities takes a while, and plain HTTP never uses them.
         tls = httpx.create_ssl_context() if self._url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         limits = httpx.Limits(keepalive_expiry=KEEPALIVE_SECONDS)
@@ -119,12 +120,11 @@ class Connections:
 
     def _exchange(self, transport: httpx.HTTPTransport, address: str, request: Request, max_bytes: int) -> Reply:
         """Connect to the address itself; the name serves only for the Host header and the certificate."""
-        target = request.path.encode() + (b"?" + self._url.query if self._url.query else b"")
         headers = httpx.Headers(request.headers)
         headers.update(self._headers)
         headers["Accept-Encoding"] = "identity"
         extensions = {"sni_hostname": self._host, "timeout": httpx.Timeout(self._endpoint.timeout).as_dict()}
-        url = self._url.copy_with(host=address, raw_path=target)
+        url = self._url_at(address, request.path)
         deadline, body = time.monotonic() + self._endpoint.timeout, bytearray()
         response = transport.handle_request(
             httpx.Request(request.method, url, headers=headers, content=request.body, extensions=extensions)
@@ -143,6 +143,12 @@ class Connections:
         if response.is_server_error:
             transport.close()  # uvicorn hangs up after an exception, without saying so
         return Reply(response.status_code, response.headers, bytes(body), len(body) > limit)
+
+    def _url_at(self, address: str, path: str) -> httpx.URL:
+        if (address, path) not in self._urls:  # parsing one takes a tenth of a request's time
+            target = path.encode() + (b"?" + self._url.query if self._url.query else b"")
+            self._urls[address, path] = self._url.copy_with(host=address, raw_path=target)
+        return self._urls[address, path]
 
     def describe(self, problem: str, words: str = "") -> str:
         """A message about the endpoint, with its own words cut short and made safe to show."""
