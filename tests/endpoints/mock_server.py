@@ -31,6 +31,8 @@ class Mock:
     script: object = lambda query: None
     metadata: object = None
     speaks_binary: bool = True
+    keeps_alive: bool = True
+    max_body_bytes: int = 2**30
     latency: float = 0.0
     url: str = ""
     queries: list = field(default_factory=list)
@@ -38,6 +40,7 @@ class Mock:
     in_flight: int = 0
     most_in_flight: int = 0
     connections: int = 0
+    hung_up: bool = False
     lock: object = field(default_factory=threading.Lock)
 
 
@@ -84,7 +87,7 @@ class Handler(BaseHTTPRequestHandler):
         with self.server.mock.lock:
             self.server.mock.connections += 1
         with suppress(OSError):
-            super().handle()
+            super().handle() if self.server.mock.keeps_alive else self.handle_one_request()
 
     def reply(self, status, body=b"", headers=None):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -99,7 +102,10 @@ class Handler(BaseHTTPRequestHandler):
         self.reply(*metadata if isinstance(metadata, tuple) else (200, metadata))
 
     def do_POST(self):
-        mock, body = self.server.mock, self.rfile.read(int(self.headers["Content-Length"]))
+        mock, size = self.server.mock, int(self.headers["Content-Length"])
+        if size > mock.max_body_bytes:
+            return self.reply(413, headers={"Connection": "close"})
+        body = self.rfile.read(size)
         header_length = self.headers.get("Inference-Header-Content-Length")
         if header_length and not mock.speaks_binary:
             return self.reply(500, b"Internal Server Error")
@@ -121,6 +127,10 @@ class Handler(BaseHTTPRequestHandler):
 
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
+
+    def shutdown_request(self, request):
+        super().shutdown_request(request)
+        self.mock.hung_up = True
 
 
 @contextmanager

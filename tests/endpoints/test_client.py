@@ -20,6 +20,7 @@ from ridgeid.pool import Worker
 from ridgeid.teachers import Teacher
 from ridgeid_workers.endpoints.pacing import BatchLimit
 from tests.endpoints.mock_server import DROP
+from tests.waiting import eventually
 
 NETWORK = Teacher(4, 3).build()
 X = np.random.default_rng(0).standard_normal((3000, 4))
@@ -60,7 +61,7 @@ def test_the_batch_limit_is_found_and_costs_nothing(serve, connect, status):
     assert gate.queries == server.evaluated == 3 * len(X)
     assert sizes.count(75) > 30
     assert sum(size > 75 for size in sizes) <= 8
-    assert server.connections <= 1 + 8
+    assert server.connections <= 1 + 8 + sum(size > 75 for size in sizes)
 
 
 @settings(derandomize=True)
@@ -76,6 +77,29 @@ def test_a_server_that_breaks_on_large_batches_gets_smaller_ones(serve, connect)
     server = serve(NETWORK, script=lambda query: (500,) if len(query.rows) > 100 else None)
     assert_answers(client := connect(server.url + V1, inputs=4, retries=0))
     assert client.evaluated_rows == server.evaluated == len(X)
+
+
+def test_a_body_refused_before_it_is_read_costs_nothing(serve, connect):
+    server = serve(lambda x: x[:, :1], max_body_bytes=300_000)
+    x = np.random.default_rng(0).standard_normal((1000, 784))
+    client = connect(server.url + "/v2/models/m/infer", inputs=784)
+    np.testing.assert_array_equal(client(x), x[:, :1])
+    assert client.evaluated_rows == server.evaluated == len(x)
+
+
+def test_a_reply_that_breaks_off_is_lost(serve, connect):
+    server = serve(NETWORK, script=on({1}, (200, b'{"predi', {"Content-Length": 99, "Connection": "close"})))
+    assert_answers(client := connect(server.url + V1, inputs=4), X[:1])
+    assert client.evaluated_rows == 2
+
+
+def test_a_connection_that_the_server_closed_while_idle_loses_nothing(serve, connect):
+    server = serve(NETWORK, keeps_alive=False)
+    client = connect(server.url + V1, inputs=4, retries=0)
+    assert_answers(client, X[:1])
+    eventually(lambda: server.hung_up)
+    assert_answers(client, X[:1])
+    assert client.evaluated_rows == 2
 
 
 def test_a_row_that_is_always_refused_is_reported_in_the_servers_words(serve, connect):

@@ -1,13 +1,17 @@
 """Single HTTP exchanges with an endpoint, over pooled connections to addresses that the policy has passed.
 
-Requests go to httpx's transport, not its client: that follows no redirect, uses no proxy and logs no URL.
+``http.client`` talks over a socket that it is handed, follows no redirect, uses no proxy and logs no URL. It also takes
+a third of httpx's time for a request, which is what limits many small requests in flight.
 """
 
 import email.utils
+import selectors
 import socket
 import ssl
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException, HTTPMessage, IncompleteRead
 from queue import LifoQueue
 
 import httpx
@@ -18,6 +22,7 @@ from ridgeid_workers.endpoints.policy import AddressPolicy
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 KEEPALIVE_SECONDS = 1.5  # below servers' own limits, so that no request is lost to a connection as it closes
+CHUNK_BYTES = 2**18
 ERROR_BYTES = 2**16
 QUOTED_CHARACTERS = 250  # from each end
 
@@ -41,7 +46,7 @@ class Request:
 @dataclass(frozen=True)
 class Reply:
     status: int
-    headers: httpx.Headers
+    headers: HTTPMessage
     body: bytes
     cut_short: bool
     """Whether the body went on past the size limit."""
@@ -71,46 +76,73 @@ def resolve(host: str, port: int) -> list[str]:
     return [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
 
 
+class _Connection(HTTPConnection):
+    auto_open = 0  # it would resolve the name itself
+    idle_since = 0.0
+
+    def is_usable(self) -> bool:
+        """An idle socket that can be read from has been closed by the server."""
+        if self.sock is None or time.monotonic() - self.idle_since > KEEPALIVE_SECONDS:
+            return False
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.sock, selectors.EVENT_READ)
+            return not selector.select(0)
+
+
 class Connections:
     """At most ``endpoint.concurrency`` connections, each used by one thread at a time."""
 
     def __init__(self, endpoint: Endpoint, policy: AddressPolicy) -> None:
-        self._endpoint, self._policy = endpoint, policy
-        self._url, self._headers = httpx.URL(endpoint.url).copy_with(userinfo=b""), endpoint.request_headers
+        self._endpoint, self._policy, url = endpoint, policy, httpx.URL(endpoint.url)
         self._host, self._port = host_and_port(endpoint)
-        self._addresses: list[str] = []
-        self._urls: dict[tuple[str, str], httpx.URL] = {}
-        # Loading the certificate authorities takes a while, and plain HTTP never uses them.
-        tls = httpx.create_ssl_context() if self._url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        limits = httpx.Limits(keepalive_expiry=KEEPALIVE_SECONDS)
-        self._transports = [httpx.HTTPTransport(verify=tls, limits=limits) for _ in range(endpoint.concurrency)]
-        self._idle: LifoQueue[httpx.HTTPTransport] = LifoQueue()
-        for transport in self._transports:
-            self._idle.put(transport)
+        self._query = f"?{url.query.decode()}" if url.query else ""
+        self._headers = {name.decode(): value.decode() for name, value in endpoint.request_headers.raw}
+        self._given = {name.lower() for name in self._headers}
+        self._tls = httpx.create_ssl_context() if url.scheme == "https" else None
+        self._address: str | None = None
+        """The last one that took a connection."""
+        self._closed = False
+        self._idle: LifoQueue[_Connection] = LifoQueue()
+        for _ in range(endpoint.concurrency):
+            self._idle.put(_Connection(self._host, self._port))
 
     def close(self) -> None:
-        for transport in self._transports:
-            transport.close()
+        """Connections in use are closed when their exchanges end."""
+        self._closed = True
+        for connection in list(self._idle.queue):
+            connection.close()
 
     def exchange(self, request: Request, max_bytes: int) -> Reply:
-        transport, addresses = self._idle.get(), self._addresses
+        connection, reusable = self._idle.get(), False
         try:
-            *others, last = addresses or self._checked_addresses()
-            for address in others:
-                try:
-                    return self._exchange(transport, address, request, max_bytes)
-                except (httpx.ConnectError, httpx.ConnectTimeout):
-                    continue
-            return self._exchange(transport, last, request, max_bytes)
-        except (httpx.ConnectError, httpx.ConnectTimeout, socket.gaierror, UnicodeError) as error:
-            self._addresses = []
-            raise NoReplyError(self.describe("could not be reached", str(error)), sent=False) from None
-        except httpx.TimeoutException:
+            if not connection.is_usable():
+                connection.close()
+                connection.sock = self._connect()
+            reply = self._exchange(connection, request, max_bytes)
+            # After a refusal, servers often hang up without saying so.
+            reusable = not reply.cut_short and reply.status in (httpx.codes.OK, httpx.codes.TOO_MANY_REQUESTS)
+            return reply
+        except TimeoutError:
             raise NoReplyError(self.describe(f"gave no reply within {self._endpoint.timeout:g} s")) from None
-        except httpx.TransportError as error:
-            raise NoReplyError(self.describe("dropped the connection", str(error))) from None
+        except (OSError, HTTPException) as error:
+            raise NoReplyError(self.describe("dropped the connection", repr(error))) from None
         finally:
-            self._idle.put(transport)
+            connection.idle_since = time.monotonic()
+            if self._closed or not reusable:
+                connection.close()
+            self._idle.put(connection)
+
+    def _connect(self) -> socket.socket:
+        """To a checked address itself; the name serves only for the certificate and the Host header."""
+        try:
+            *others, last = [self._address] if self._address else self._checked_addresses()
+            for address in others:
+                with suppress(OSError):
+                    return self._connect_to(address)
+            return self._connect_to(last)
+        except (OSError, UnicodeError) as error:
+            self._address = None
+            raise NoReplyError(self.describe("could not be reached", str(error)), sent=False) from None
 
     def _checked_addresses(self) -> list[str]:
         self._policy.check(self._host, self._port)
@@ -118,37 +150,28 @@ class Connections:
         self._policy.check(self._host, self._port, addresses)
         return addresses
 
-    def _exchange(self, transport: httpx.HTTPTransport, address: str, request: Request, max_bytes: int) -> Reply:
-        """Connect to the address itself; the name serves only for the Host header and the certificate."""
-        headers = httpx.Headers(request.headers)
-        headers.update(self._headers)
-        headers["Accept-Encoding"] = "identity"
-        extensions = {"sni_hostname": self._host, "timeout": httpx.Timeout(self._endpoint.timeout).as_dict()}
-        url = self._url_at(address, request.path)
-        deadline, body = time.monotonic() + self._endpoint.timeout, bytearray()
-        response = transport.handle_request(
-            httpx.Request(request.method, url, headers=headers, content=request.body, extensions=extensions)
-        )
-        self._addresses = [address]
-        limit = max_bytes if response.is_success else ERROR_BYTES
-        try:
-            for chunk in response.iter_raw():
-                body += chunk
-                if len(body) > limit:
-                    break
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout("the reply trickles")
-        finally:
-            response.close()
-        if response.is_server_error:
-            transport.close()  # uvicorn hangs up after an exception, without saying so
-        return Reply(response.status_code, response.headers, bytes(body), len(body) > limit)
+    def _connect_to(self, address: str) -> socket.socket:
+        connected = socket.create_connection((address, self._port), self._endpoint.timeout)
+        connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._address = address
+        return self._tls.wrap_socket(connected, server_hostname=self._host) if self._tls else connected
 
-    def _url_at(self, address: str, path: str) -> httpx.URL:
-        if (address, path) not in self._urls:  # parsing one takes a tenth of a request's time
-            target = path.encode() + (b"?" + self._url.query if self._url.query else b"")
-            self._urls[address, path] = self._url.copy_with(host=address, raw_path=target)
-        return self._urls[address, path]
+    def _exchange(self, connection: _Connection, request: Request, max_bytes: int) -> Reply:
+        deadline, body = time.monotonic() + self._endpoint.timeout, bytearray()
+        headers = {name: value for name, value in request.headers if name.lower() not in self._given} | self._headers
+        with suppress(
+            ConnectionError, ssl.SSLEOFError
+        ):  # a server may refuse a body, and hang up, before it is all sent
+            connection.request(request.method, request.path + self._query, request.body or None, headers)
+        with connection.getresponse() as response:
+            limit = max_bytes if httpx.codes.is_success(response.status) else ERROR_BYTES
+            while len(body) <= limit and (chunk := response.read1(CHUNK_BYTES)):
+                body += chunk
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+            if response.length and len(body) <= limit:
+                raise IncompleteRead(bytes(body), response.length)
+        return Reply(response.status, response.headers, bytes(body), len(body) > limit)
 
     def describe(self, problem: str, words: str = "") -> str:
         """A message about the endpoint, with its own words cut short and made safe to show."""

@@ -124,6 +124,7 @@ class Endpoint:
         if url.userinfo:
             headers["Authorization"] = "Basic " + base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
         headers.update({name: value.strip() for name, value in self.headers.items()})
+        headers["Accept-Encoding"] = "identity"  # a compressed reply could hide its size
         return headers
 
     def hide_credentials(self, text: str) -> str:
