@@ -10,7 +10,7 @@ from ridgeid.backend import Array, Backend
 
 LinkName = Literal["identity", "sigmoid", "softmax"]
 
-LEAST_PROBABILITY = 1e-150  # its reciprocal can be squared
+LEAST_PROBABILITY = 1e-100  # its reciprocal can be squared and scaled
 PROBABILITY_SLACK = 0.02  # for rounding and noise
 
 
@@ -32,12 +32,13 @@ def invert_link(link: LinkName, outputs: Array) -> Array:
     return special.logit(probabilities) if link == "sigmoid" else np.log(probabilities)
 
 
-def output_slope(link: LinkName, scores: Array) -> Array:
-    """How fast each output moves with its own inverted score."""
+def magnifications(link: LinkName, scores: Array) -> tuple[Array, Array]:
+    """How many times larger an output's error is in its inverted score: 1/p near 0, and for a sigmoid 1/(1 − p) near 1."""
+    none, most = np.zeros_like(scores), -np.log(LEAST_PROBABILITY)
     if link == "identity":
-        return np.ones_like(scores)
-    slope = special.expit(scores) * special.expit(-scores) if link == "sigmoid" else np.exp(np.minimum(scores, 0))
-    return np.maximum(slope, LEAST_PROBABILITY)
+        return none, none
+    below = np.exp(np.minimum(-scores, most))
+    return (1 + below, 1 + np.exp(np.minimum(scores, most))) if link == "sigmoid" else (below, none)
 
 
 def fitting_links(outputs: Array) -> list[LinkName]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize
 
 from ridgeid.backend import Array
-from ridgeid.links import LEAST_PROBABILITY, LinkName, invert_link, output_slope
+from ridgeid.links import LEAST_PROBABILITY, LinkName, invert_link, magnifications
 from ridgeid.oracle import Oracle
 
 LINE_POINTS = 10
@@ -20,8 +20,8 @@ LINE_POSITIONS = np.sin(np.linspace(-1.3, 1.2, LINE_POINTS)) / 2  # uneven, or r
 RESOLVED_SHARE = 0.6
 UNREADABLE = 0.05  # a score this noisy comes from a saturated output, and tells only that it is saturated
 OUTLIER_VARIANCE = 200.0  # times the median: a line that crosses a kink
-REWEIGHTINGS = 8
-EPSILON = float(np.finfo(float).eps)
+REWEIGHTINGS = 12
+TRUSTED_BEYOND = 30.0
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,16 @@ class Noise:
     link: LinkName
     in_scores: Array
     """(K,) standard deviations."""
-    in_outputs: float
     typical: Array
-    """(K,) the level at the median score."""
+    """(K,) the level where the outputs are far from saturating."""
+    near_zero: float = 0.0
+    near_one: float = 0.0
+    """In outputs near 0 and near 1. Floating point keeps far more of the first."""
 
     def level(self, scores: Array) -> Array:
         """The standard deviation of each of these (..., K) scores."""
-        return np.hypot(self.in_scores, self.in_outputs / output_slope(self.link, scores))
+        below, above = magnifications(self.link, scores)
+        return np.hypot(self.in_scores, np.hypot(self.near_zero * below, self.near_one * above))
 
     def weights(self, scores: Array) -> Array:
         """1 / level, or 0 for a score that cannot be read."""
@@ -56,8 +59,8 @@ class Noise:
         """The scores, clipped to the range in which the outputs still show them."""
         if self.link == "identity":
             return scores
-        reach = max(-np.log(self.in_outputs / UNREADABLE), 1.0)
-        return np.clip(scores, -reach, reach)
+        low, high = np.maximum(-np.log([self.near_zero / UNREADABLE, self.near_one / UNREADABLE]), 1.0)
+        return np.clip(scores, -low, high)
 
 
 def measure_lines(oracle: Oracle, rng: np.random.Generator, sites: Array) -> Lines:
@@ -93,20 +96,31 @@ def fit_noise(link: LinkName, lines: Lines) -> Noise:
     if link == "identity":
         floor = np.maximum(rounding * np.sqrt(np.mean(lines.scores**2, axis=0)), LEAST_PROBABILITY)
         levels = np.maximum(np.sqrt([typical_variance(column) for column in lines.variances.T]), floor)
-        return Noise(link, levels, 0.0, levels)
-    floors = np.array(
-        [rounding, rounding if link == "sigmoid" else max(float(lines.precision.tiny), LEAST_PROBABILITY)]
-    )
+        return Noise(link, levels, levels)
     measured = lines.variances < UNREADABLE**2  # the rest lie where the outputs saturate
     measured = measured if measured.any() else ~np.isnan(lines.variances)
-    variances = lines.variances[measured]
-    shapes = np.column_stack([np.ones(len(variances)), output_slope(link, lines.scores[measured]) ** -2])
-    parts = np.maximum(np.median(variances[:, None] / shapes, axis=0) / 2 if len(variances) else 0, floors**2)
-    for _ in range(REWEIGHTINGS if len(variances) else 0):
+    variances, ones = lines.variances[measured], np.ones(lines.scores.shape[1])
+    floors = np.array([rounding, max(float(lines.precision.tiny), LEAST_PROBABILITY), rounding]) ** 2
+    parts, typical = floors, floors.sum()
+    if len(variances):
+        shapes = np.column_stack([np.ones(len(variances)), *magnifications(link, lines.scores[measured])]) ** 2
+        parts = _variance_parts(shapes, variances, floors)
+        # Outputs nearer to 0 than any that were measured are not trusted to be better than those.
+        parts[1] = max(parts[1], parts[0] / shapes[:, 1].max() / TRUSTED_BEYOND**2)
+        parts[2], typical = parts[1:].max(), np.quantile(shapes @ parts, 1 / 4)
+    in_scores, near_zero, near_one = map(float, np.sqrt(parts))
+    return Noise(link, in_scores * ones, np.sqrt(typical) * ones, near_zero, near_one)
+
+
+def _variance_parts(shapes: Array, variances: Array, floors: Array) -> Array:
+    """The multiples of the shapes' columns that add up to the variances."""
+    parts = np.maximum(
+        1 / np.median(shapes / np.maximum(variances, floors[0])[:, None], axis=0).clip(1 / UNREADABLE) / 3, floors
+    )
+    for _ in range(REWEIGHTINGS):
         # A measured variance scatters in proportion to its expected value.
         expected = np.maximum(shapes @ parts, variances / OUTLIER_VARIANCE)
         design = shapes / expected[:, None]
-        sizes = design.max(axis=0)
-        parts = np.maximum(optimize.nnls(design / sizes, variances / expected)[0] / sizes, floors**2)
-    typical, ones = np.median(shapes @ parts) if len(variances) else parts.sum(), np.ones(lines.scores.shape[1])
-    return Noise(link, np.sqrt(parts[0]) * ones, float(np.sqrt(parts[1])), np.sqrt(typical) * ones)
+        sizes = design.max(axis=0) + np.finfo(float).tiny
+        parts = np.maximum(optimize.nnls(design / sizes, variances / expected)[0] / sizes, floors)
+    return parts

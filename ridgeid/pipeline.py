@@ -18,6 +18,7 @@ from ridgeid.options import Options
 from ridgeid.paper import paper_route, paper_survey
 from ridgeid.pool import BlackBox, LocalPool, Pool, Worker
 from ridgeid.probe import Survey, probe
+from ridgeid.refinement.refiner import Refiner
 from ridgeid.region import Region
 from ridgeid.result import Progress, Result
 from ridgeid.student import Student
@@ -68,7 +69,7 @@ def run(
 def _students(job: Job, survey: Survey) -> Iterator[Student]:
     if job.options.method == "paper":
         return paper_route(job, survey)
-    return HessianRoute(job, survey).students()
+    return HessianRoute(job, survey, Refiner(job, survey)).students()
 
 
 def _result(job: Job, region: Region, verdict: Verdict | None, message: str, seconds: float) -> Result:

@@ -18,6 +18,7 @@ from ridgeid.region import Region
 NOISE_LINES = 24
 LINKED_NOISE_LINES = 48  # saturation adds a second part to the noise model
 CHORDS = 32
+CANDIDATES = 6
 SLOWED_GROWTH = 1.3  # the exponent that counts as saturating: between a kink's 1 and a parabola's 2
 BENDS_PER_RADIUS = 1.7  # gives pre-activations a standard deviation near 2
 MAX_DOUBLINGS = 40
@@ -56,6 +57,14 @@ class Survey:
         """Noise over spread, for the typical output that varies at all."""
         varying = self.spread > 0
         return float(np.median(self.noise.typical[varying] / self.spread[varying])) if varying.any() else 0.0
+
+    def clear_points(self, rng: np.random.Generator, count: int) -> Array:
+        """Points all over the region. Behind a link, each is tried first, and those that saturate it are passed over."""
+        if self.oracle.link == "identity" or not count:
+            return self.region.explore(rng, count)
+        points = self.region.explore(rng, CANDIDATES * count)
+        clarity = np.minimum(CLEAR_OF_NOISE * self.noise.typical * self.noise.weights(self.oracle.scores(points)), 1)
+        return points[np.argsort(-np.round(clarity.mean(axis=1), 1) - rng.random(len(points)) / 2)[:count]]
 
 
 def probe(job: Job, region: Region) -> Survey:

@@ -31,7 +31,7 @@ ONE_SIDED_NOISE = 1e-12  # of the spread; noisier answers get central difference
 ONE_SIDED_MOVE = 150.0  # times the cube root of the noise
 CENTRAL_MOVE = 2.0  # times its fourth root
 LEAST_NOISE = 1e-16
-MAX_MOVE = 0.4
+MAX_MOVE = 0.25
 MAX_REACH = 0.5  # of the way from the middle of the bounds to their edge
 ONE_SIDED_TRUNCATION = 1.0
 CENTRAL_TRUNCATION = 2.0
@@ -61,11 +61,12 @@ def capacity(dimensions: int) -> int:
 
 
 class Collection:
-    def __init__(self, job: Job, survey: Survey) -> None:
+    def __init__(self, job: Job, survey: Survey, move: float | None = None) -> None:
+        """``move`` is how far a step takes a typical pre-activation; by default, what suits the noise."""
         self._job, self._survey = job, survey
         inputs, noise = survey.region.dimensions, max(survey.relative_noise, LEAST_NOISE)
-        central = noise > ONE_SIDED_NOISE
-        move = min(CENTRAL_MOVE * noise ** (1 / 4) if central else ONE_SIDED_MOVE * noise ** (1 / 3), MAX_MOVE)
+        central = noise > ONE_SIDED_NOISE or move is not None
+        move = move or min(CENTRAL_MOVE * noise ** (1 / 4) if central else ONE_SIDED_MOVE * noise ** (1 / 3), MAX_MOVE)
         unit = Simplex.draw(job.rng(), inputs, step=1.0)
         step = min(move * math.sqrt(inputs) / TYPICAL_NORM, MAX_REACH * survey.region.limits.min() / unit.reach)
         self.simplex = Simplex(unit.order, unit.signs, float(f"{step:.2g}"))
@@ -77,15 +78,20 @@ class Collection:
     def central(self) -> bool:
         return self.sheet.stencils.central
 
+    @property
+    def move(self) -> float:
+        return self.simplex.step * TYPICAL_NORM / math.sqrt(self._survey.region.dimensions)
+
     def evidence(self, student: Network | None) -> Evidence:
-        move = self.simplex.step * TYPICAL_NORM / math.sqrt(self._survey.region.dimensions)
-        truncation = CENTRAL_TRUNCATION * move**2 if self.central else ONE_SIDED_TRUNCATION * move
+        truncation = CENTRAL_TRUNCATION * self.move**2 if self.central else ONE_SIDED_TRUNCATION * self.move
         return Evidence(self.sheet.stencils, self.dimensions, self._survey.oracle.link, truncation, student)
 
     def gather(self, student: Network | None, spectrum: Spectrum | None = None) -> bool:
         """Add Hessians until there are enough for the rank that they show. Returns whether any were added."""
         job, grown = self._job, False
-        neurons = min(job.options.neurons or 0, capacity(self._survey.region.dimensions))
+        neurons = min(
+            student.neurons if student else job.options.neurons or 0, capacity(self._survey.region.dimensions)
+        )
         rows_per_centre = max(job.gate.outputs - (self._survey.oracle.link == "softmax"), 1.0)
         for _ in range(MAX_ROUNDS):
             if spectrum is not None:
@@ -119,7 +125,7 @@ class Collection:
 
         nearest = np.sort(distances(self.sheet.stencils.centres), axis=0)[:CENTRES_PER_BEND]
         needy = np.repeat(np.flatnonzero(nearest[-1] > BEND_WIDTH), CENTRES_PER_BEND)
-        candidates = aim(region, rng, region.explore(rng, len(needy)), network, needy)
+        candidates = self._job.gate.settle(aim(region, rng, region.explore(rng, len(needy)), network, needy))
         for neuron, centre, distance in zip(needy, candidates, distances(candidates), strict=True):
             if nearest[-1, neuron] > max(BEND_WIDTH, distance[neuron] + 1) and len(added) < len(self.sheet):
                 nearest = np.sort(np.vstack([nearest, distance]), axis=0)[:-1]
@@ -140,7 +146,7 @@ class Collection:
         self.sheet.extend_pairs(pairs)
         self.dimensions = dimensions
         self._report()
-        self.add_centres(self._survey.region.explore(job.rng(), centres - len(self.sheet)))
+        self.add_centres(self._survey.clear_points(job.rng(), centres - len(self.sheet)))
         return True
 
     def _report(self) -> None:

@@ -22,12 +22,13 @@ COARSE_SAMPLES = 48
 VOTERS = 12
 OUTPUT_SWEEPS = 6
 COARSE_STEPS = 40
-FINE_STEPS = 12
+FINE_STEPS = 25
+WARM_ENOUGH = 0.02  # a start that fits this well needs no grid
 FIRST_DAMPING = 1e-3
 DAMPING_FACTOR = 8.0
 SETTLED = 1e-2  # a step that promises less than this share of the misfit is not taken
 MAX_PEAK = 12.0  # further out a curve is an exponential, whose shift and height cannot be told apart
-TINY = 1e-290
+TINY = 1e-100
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Lines:
     errors: Array
     centres: Array
     step: float
+    link: LinkName
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,11 @@ class Curves:
 
 
 def fit_neurons(
-    xp: Backend, expansion: Expansion, lines: Lines, link: LinkName, told: ActivationName | None
+    xp: Backend, expansion: Expansion, lines: Lines, last: Network | None, told: ActivationName | None
 ) -> Student:
+    """The neurons along these lines. Those of the ``last`` student serve as starting points."""
     directions, centres = lines.directions, lines.centres
-    shares, heights, weights = _split_outputs(xp, expansion, link)
+    shares, heights, weights = _split_outputs(xp, expansion, lines.link)
     positions = xp.asarray(directions) @ xp.asarray(centres).T
     neurons = xp.arange(len(positions))
     origins = positions[neurons, xp.abs(heights * xp.sqrt(weights)).argmax(axis=1)]
@@ -78,8 +81,18 @@ def fit_neurons(
     samples = Samples((positions - origins[:, None]) / units[:, None], weights, heights * weights)
     coarse = _most_telling(xp, samples)
     name = told or _vote(xp, coarse)
-    rough = _fit_from_grid(xp, ACTIVATIONS[name], coarse)
-    curves = _descend(xp, ACTIVATIONS[name], samples, rough.slopes, rough.peaks, FINE_STEPS)
+    activation, slopes, peaks = ACTIVATIONS[name], xp.ones(len(neurons)), xp.zeros(len(neurons))
+    misfits = xp.full(len(neurons), np.inf)
+    if last is not None and last.activation == name:
+        norms, biases = _nearest(xp, last, directions)
+        slopes, peaks = norms * units, biases + norms * origins
+        misfits = _linearise(xp, activation, samples, slopes, peaks)[1]
+    unsure = xp.flatnonzero(misfits > WARM_ENOUGH**2 * _dot(xp, samples.values, samples.values))
+    if len(unsure):
+        rough = _fit_from_grid(xp, activation, coarse[unsure])
+        better = _linearise(xp, activation, samples[unsure], rough.slopes, rough.peaks)[1] < misfits[unsure]
+        slopes[unsure[better]], peaks[unsure[better]] = rough.slopes[better], rough.peaks[better]
+    curves = _descend(xp, activation, samples, slopes, peaks, FINE_STEPS)
 
     norms, levers = curves.slopes / units, origins / units
     biases, rows = curves.peaks - norms * origins, norms[:, None] * xp.asarray(directions)
@@ -92,6 +105,15 @@ def fit_neurons(
     usable = xp.isfinite(errors) & xp.isfinite(amplitudes).all(axis=0)
     rows, biases, amplitudes = (xp.to_host(part) for part in (rows[usable], biases[usable], amplitudes[:, usable]))
     return Student(Network(rows, biases, amplitudes, activation=name), xp.to_host(errors[usable]))
+
+
+def _nearest(xp: Backend, network: Network, directions: Array) -> tuple[Array, Array]:
+    """For each direction, the multiple of it that the most parallel neuron has, and that neuron's bias on that side."""
+    weights, directions = xp.asarray(network.weights), xp.asarray(directions)
+    norms, products = xp.linalg.norm(weights, axis=1), directions @ weights.T
+    matches = (xp.abs(products) / norms).argmax(axis=1)
+    sides = xp.sign(products[xp.arange(len(matches)), matches])
+    return norms[matches] / xp.linalg.norm(directions, axis=1), sides * xp.asarray(network.biases)[matches]
 
 
 def _split_outputs(xp: Backend, expansion: Expansion, link: LinkName) -> tuple[Array, Array, Array]:
@@ -158,7 +180,7 @@ def _descend(xp: Backend, activation: Activation, samples: Samples, slopes: Arra
     for _ in range(steps):
         _, misfits, along_slope, along_peak, of_slope, of_peak, of_both = state
         of_slope, of_peak = of_slope * (1 + damping), of_peak * (1 + damping)
-        determinant = of_slope * of_peak - of_both**2 + TINY
+        determinant = _determinant(xp, of_slope, of_peak, of_both)
         slope_steps = (of_peak * along_slope - of_both * along_peak) / determinant
         peak_steps = (of_slope * along_peak - of_both * along_slope) / determinant
         promised = slope_steps * along_slope + peak_steps * along_peak
@@ -175,8 +197,12 @@ def _descend(xp: Backend, activation: Activation, samples: Samples, slopes: Arra
         moved = active[better]
         slopes[moved], peaks[moved], state[:, moved] = new_slopes[better], new_peaks[better], trial[:, better]
     heights, misfits, _, _, of_slope, of_peak, of_both = state
-    variances = xp.stack([of_peak, of_slope, -of_both]) / (of_slope * of_peak - of_both**2 + TINY)
+    variances = xp.stack([of_peak, of_slope, -of_both]) / _determinant(xp, of_slope, of_peak, of_both)
     return Curves(slopes, peaks, heights, misfits, variances)
+
+
+def _determinant(xp: Backend, first: Array, second: Array, both: Array) -> Array:
+    return xp.maximum(first * second - both**2, xp.finfo(float).eps * first * second) + TINY
 
 
 def _linearise(xp: Backend, activation: Activation, samples: Samples, slopes: Array, peaks: Array) -> Array:

@@ -21,7 +21,9 @@ QUIET_ROW = 0.1  # of the typical Hessian: third derivatives do not vanish with 
 RESIDUAL_TRUNCATION = 2.0  # an error in a neuron is rougher than the neuron
 GRAM_RESOLUTION = 3e-8  # the square root of the rounding in a Gram matrix
 RANK_MARGIN = 1.5
+NOISE_DOUBT = 4.0  # rounding errors differ from place to place
 TRUNCATION_DOUBT = 30.0  # steep neurons have a larger error than typical ones
+LIFTED_PER_NEURON = 6
 CLEAR_GAP = 3.0
 
 
@@ -53,15 +55,14 @@ def weighted_hessians(xp: Backend, evidence: Evidence) -> Hessians:
     stencils, link, student = evidence.stencils, evidence.link, evidence.student
     packed = hessians(xp, stencils.corrected(xp, student), evidence.dimensions)
     precision = xp.asarray(stencils.weights) / math.sqrt(2 * packed.shape[2])
-    readable = precision > 0
 
     def sizes(rows: Array) -> Array:
         """(n, K) norms, evened out into a factor for each centre and one for each output."""
-        squares = (weigh(xp, link, rows, precision) ** 2).sum(axis=2) / xp.where(readable, precision**2, 1)
-        by_output = squares.sum(axis=0) / xp.maximum(readable.sum(axis=0), 1) + xp.finfo(float).tiny
-        by_centre = (squares / by_output).sum(axis=1) / xp.maximum(readable.sum(axis=1), 1)
+        squares, tiny = (weigh(xp, link, rows, precision) ** 2).sum(axis=2), xp.finfo(float).tiny
+        by_output = squares.sum(axis=0) / ((precision**2).sum(axis=0) + tiny)
         by_output = xp.full_like(by_output, float(by_output.mean())) if link == "softmax" else by_output
-        return xp.sqrt((by_centre[:, None] + QUIET_ROW**2) * by_output)
+        by_centre = squares.sum(axis=1) / (precision**2 @ by_output + tiny)
+        return xp.sqrt((by_centre[:, None] + QUIET_ROW**2) * by_output + tiny)
 
     whole = unexplained = sizes(packed)
     if student is not None:
@@ -158,13 +159,16 @@ def _spectrum(xp: Backend, evidence: Evidence, found: Hessians, singular_values:
     values = xp.to_host(singular_values)[: max(rows, 1)]
     noise_edge = 1 + math.sqrt(rows / packed_size(evidence.dimensions))
     threshold = max(RANK_MARGIN * noise_edge, GRAM_RESOLUTION * values[0])
-    rank = _rank(values, threshold, doubt=min(1 + found.truncation_share, TRUNCATION_DOUBT))
+    rank = _rank(values, threshold, doubt=min(NOISE_DOUBT + found.truncation_share, TRUNCATION_DOUBT))
     return Spectrum(values, rows, rank, found.misfit, found.truncation_share)
 
 
 def _rank(values: Array, threshold: float, doubt: float) -> int:
-    """Where the values cross the threshold, or the widest clear gap that ends within ``doubt`` times it."""
-    gaps = np.where(values[1:] < doubt * threshold, values[:-1] / np.maximum(values[1:], threshold), 0)
-    if len(gaps) and gaps.max() > CLEAR_GAP:
-        return int(gaps.argmax()) + 1
-    return int(np.sum(values > threshold))
+    """Where the values cross the threshold, or the widest clear gap that ends within ``doubt`` times it.
+
+    An underestimated error lifts only a few values for each neuron, so a gap with many large ones past it is no end.
+    """
+    above = int(np.sum(values > threshold))
+    credible = (values[1:] < doubt * threshold) & (above <= LIFTED_PER_NEURON * np.arange(1, len(values)))
+    gaps = np.where(credible, values[:-1] / np.maximum(values[1:], threshold), 0)
+    return int(gaps.argmax()) + 1 if len(gaps) and gaps.max() > CLEAR_GAP else above

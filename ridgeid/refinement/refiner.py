@@ -11,7 +11,7 @@ from ridgeid.canonical import resolve_signs
 from ridgeid.job import Job, _trace
 from ridgeid.network import Network
 from ridgeid.probe import Survey
-from ridgeid.refinement.gauss_newton import AT_NOISE, Fit, gauss_newton
+from ridgeid.refinement.gauss_newton import Fit, gauss_newton
 from ridgeid.refinement.outer import fit_affine, fit_outer, unique_shares
 from ridgeid.refinement.samples import Samples, aim, count_bending, sample_points, squared_residuals
 from ridgeid.refinement.systems import MAX_DENSE_PARAMETERS, parameter_count
@@ -23,6 +23,7 @@ SAMPLES_PER_PARAMETER = 3.0
 LEAST_SAMPLES_PER_PARAMETER = 1.2
 LEAST_SAMPLES = 512
 GOOD_ENOUGH = 0.2  # of the tolerance
+NEAR_NOISE = 5.0
 LOOSEST_NEURON = 5.0  # tolerances: what is let pass in a neuron of a large network whose outputs are right
 SEARCH_SAMPLES = 2048
 UNEXPECTED = 6.0  # times the residual that the neurons' errors account for
@@ -33,7 +34,7 @@ ITERATIVE_STEPS = 15
 DOUBTFUL_ERROR = 0.03
 IDLE_SHARE = 1e-4  # of the spread
 PRUNING_TRIALS = 3
-CHANCE_GAIN = 4.0  # times the loss that so many more parameters remove from pure noise
+CHANCE_GAIN = 10.0  # times the loss that so many more parameters remove from pure noise
 
 
 class Refiner:
@@ -55,17 +56,21 @@ class Refiner:
 
     def refine(self, student: Student) -> Student:
         job, network = self._job, student.network
-        per_output = (network.neurons + 1) * (network.inputs + 2) / min(network.outputs, 2)
+        per_output = (
+            (network.neurons + 1)
+            * (network.inputs + 2)
+            / np.clip(network.outputs - (self.samples.link == "softmax"), 1, 2)
+        )
         self._top_up(math.ceil(LEAST_SAMPLES_PER_PARAMETER * per_output))
         wanted = max(math.ceil(SAMPLES_PER_PARAMETER * per_output), LEAST_SAMPLES)
         self._top_up(min(wanted, len(self.samples) + self._spare_queries(network)))
         self._cover(network)
         fit = self._fit(network)
-        if not self.settled(fit):
-            fit = self._better(
-                fit, self._fit(job.dispatch(fit_affine, self.samples, fit.student.network, force_linear=True))
-            )
-        fit = self._without_linear_term(self._pruned(fit))
+        if not self._near_noise(fit) and not network.linear.any():
+            with_linear_term = job.dispatch(fit_affine, self.samples, fit.student.network, force_linear=True)
+            fit = self._better(fit, self._fit(with_linear_term))
+        if self._near_noise(fit):
+            fit = self._without_linear_term(self._pruned(fit))
         job.stopped = fit.stopped
         return fit.student
 
@@ -83,8 +88,8 @@ class Refiner:
         self._top_up(len(self.samples) + SEARCH_SAMPLES)
         return self.samples.points[np.argsort(-self.losses(network))[:count]]
 
-    def settled(self, fit: Fit) -> bool:
-        return fit.misfit <= AT_NOISE or self._within_tolerance(fit.student.network)
+    def _near_noise(self, fit: Fit) -> bool:
+        return fit.misfit <= NEAR_NOISE or self._within_tolerance(fit.student.network, 1)
 
     def losses(self, network: Network) -> Array:
         """The squared weighted residual at each sample."""
@@ -110,7 +115,9 @@ class Refiner:
         lacking = np.maximum(math.ceil(SAMPLES_PER_PARAMETER * (network.inputs + 2)) - bending, 0)
         neurons = rng.permutation(np.repeat(np.arange(network.neurons), lacking))[: self._spare_queries(network)]
         if len(neurons):
-            self._add(aim(region, rng, sample_points(region, rng, len(neurons)), network, neurons))
+            self._add(
+                self._job.gate.settle(aim(region, rng, sample_points(region, rng, len(neurons)), network, neurons))
+            )
 
     def _add(self, points: Array) -> None:
         self.samples += Samples.of(self._survey, self._tolerance, points, self._survey.oracle.scores(points))
