@@ -57,6 +57,7 @@ def from_fields(fields: Fields) -> Network:
     for name in ("weights", "activation"):
         if fields.get(name) is None:
             raise refusal(f"has no {name}")
+    fields |= {name: value.strip().lower() for name, value in fields.items() if name in LABELS and type(value) is str}
     try:
         network = Network(**fields)
         check_integer("inputs", network.inputs, most=MAX_INPUTS)

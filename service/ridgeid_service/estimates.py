@@ -70,4 +70,4 @@ def _published_inputs(request: JobRequest, reach: Reach) -> int:
         with closing(recipe.build()) as client:
             return client.inputs
     except BlackBoxError as error:
-        raise InvalidArgumentError("inputs", f"must be given, since {error}") from None
+        raise InvalidArgumentError("inputs", f"must be given, or the URL corrected: {error}") from None

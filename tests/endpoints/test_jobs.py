@@ -23,6 +23,7 @@ from ridgeid_service.local import local_service
 from ridgeid_service.routes.files import MAX_UPLOAD_BYTES
 from ridgeid_workers.endpoints import DEFAULT_MAX_QUERIES
 from tests.endpoints.mock_server import DROP
+from tests.waiting import eventually
 
 NETWORK = Teacher(6, 8, family="general").build()
 X = np.random.default_rng(0).uniform(-1, 1, (200, 6))
@@ -147,6 +148,7 @@ def test_token_allow_list_and_credentials(tmp_path, serve):
         jobs = [run(client, endpoint(url, inputs=6, headers={"X-Key": f"sesame-{key}"})) for key in ("right", "wrong")]
         assert [job.status for job in jobs] == ["succeeded", "failed"]
         assert "sesame" not in f"{refused.value.problem} {list(client.jobs())} {client.result(jobs[0].id)}"
+        eventually(lambda: not any(b"sesame" in path.read_bytes() for path in tmp_path.glob("jobs.db*")))
     assert unlisted.connections == 0
     assert listed.queries[0].path.endswith("sesame-query")
     assert [path.name for path in tmp_path.rglob("*") if path.is_file() and b"sesame" in path.read_bytes()] == []

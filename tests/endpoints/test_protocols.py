@@ -107,7 +107,7 @@ def test_v1_metadata_gives_width_and_type(serve, connect, signatures, shape):
 @pytest.mark.parametrize(
     ("metadata", "inputs", "cause"),
     [
-        (None, None, "must be given, since .* 404 .*no metadata"),
+        (None, None, "must be given, or the URL corrected: .* 404 .*no metadata"),
         ({"inputs": []}, None, "must be given"),
         ({"inputs": 3}, None, "must be given"),
         (v2_metadata([-1, -1]), None, "must be given"),

@@ -107,6 +107,10 @@ def test_json_as_editors_save_it(encoding):
     assert_same(formats.loads(text.encode(encoding)), NETWORK)
 
 
+def test_labels_as_people_type_them():
+    assert_same(formats.loads(as_json(activation="SiLU ", link="Softmax")), NETWORK)
+
+
 REFUSALS = {
     "is empty": b"",
     "is not ONNX": b"a,b\n1,2\n",

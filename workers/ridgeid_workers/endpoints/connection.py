@@ -63,8 +63,10 @@ class Reply:
         value = self.headers.get("Retry-After", "")
         if value.replace(".", "", 1).isdecimal():
             return float(value)
-        date = email.utils.parsedate_tz(value)
-        return max(email.utils.mktime_tz(date) - time.time(), 0.0) if date else 0.0
+        with suppress(ValueError, OverflowError):
+            if date := email.utils.parsedate_tz(value):
+                return max(email.utils.mktime_tz(date) - time.time(), 0.0)
+        return 0.0
 
 
 def host_and_port(endpoint: Endpoint) -> tuple[str, int]:

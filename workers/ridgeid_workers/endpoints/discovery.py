@@ -61,7 +61,7 @@ def _discover(endpoint: Endpoint, policy: AddressPolicy) -> Signature:
             refusal = connections.describe_refusal(reply, " when asked for its metadata")
             if reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 raise BlackBoxError(refusal)
-            raise InvalidArgumentError("inputs", f"must be given, since {refusal}")
+            raise InvalidArgumentError("inputs", f"must be given, or the URL corrected: {refusal}")
     return _signature(endpoint, tensors)
 
 
