@@ -28,9 +28,8 @@ def main(first: int = 0, count: int = 200) -> int:
         wrong += is_wrong
         runs[problem.noise].append((result.verified, result.queries, result.seconds, *errors))
         if is_wrong or not result.verified:
-            print(
-                f"{'WRONG' if is_wrong else 'missed'} {seed}: {problem}; errors {errors[0]:.0e}, {errors[1]:.0e}. {result.message}"
-            )
+            label = "WRONG" if is_wrong else "missed"
+            print(f"{label} {seed}: {problem}; errors {errors[0]:.0e}, {errors[1]:.0e}. {result.message}")
     print("answers   verified  median queries  median s  worst s  median neuron error  worst")
     for noise, rows in runs.items():
         verified, queries, seconds, neuron_errors, _ = np.array(rows).T

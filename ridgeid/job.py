@@ -19,6 +19,8 @@ from ridgeid.pool import Pool, Worker
 from ridgeid.result import Choices, Progress, StageReport
 from ridgeid.student import Student
 
+log = logging.getLogger("ridgeid")
+
 Stage = Literal["probe", "hessians", "span", "directions", "lift", "signs and shifts", "refinement", "verification"]
 P = ParamSpec("P")
 Outcome = TypeVar("Outcome")
@@ -110,7 +112,3 @@ class Job:
 
 def _call(worker: Worker, task: Callable[..., Outcome], arguments: tuple[Any, Any]) -> Outcome:
     return task(worker.xp, *arguments[0], **arguments[1])
-
-
-def _trace(*parts: object) -> None:
-    logging.getLogger("ridgeid").debug(" ".join(map(str, parts)))

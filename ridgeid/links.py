@@ -33,7 +33,7 @@ def invert_link(link: LinkName, outputs: Array) -> Array:
 
 
 def magnifications(link: LinkName, scores: Array) -> tuple[Array, Array]:
-    """How many times larger an output's error is in its inverted score: 1/p near 0, and for a sigmoid 1/(1 − p) near 1."""
+    """How an output's error grows in its score: by 1/p near 0, and for a sigmoid by 1/(1 − p) near 1."""
     none, most = np.zeros_like(scores), -np.log(LEAST_PROBABILITY)
     if link == "identity":
         return none, none

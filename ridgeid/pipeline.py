@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ def identify(f: BlackBox, inputs: int, *, on_progress: OnProgress = None, **opti
     """
     if not callable(f):
         raise InvalidArgumentError("f", f"must be callable, not {type(f).__name__}")
+    for name in options.keys() - {field.name for field in fields(Options)}:
+        raise InvalidArgumentError(name, f"is not an option; there are {', '.join(f.name for f in fields(Options))}")
     checked = Options(**options)
     return run(LocalPool(Worker(f, select_backend(checked.device))), inputs, checked, on_progress)
 

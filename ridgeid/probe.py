@@ -59,7 +59,7 @@ class Survey:
         return float(np.median(self.noise.typical[varying] / self.spread[varying])) if varying.any() else 0.0
 
     def clear_points(self, rng: np.random.Generator, count: int) -> Array:
-        """Points all over the region. Behind a link, each is tried first, and those that saturate it are passed over."""
+        """Points all over the region. Behind a link, each is tried first, to pass over those that saturate it."""
         if self.oracle.link == "identity" or not count:
             return self.region.explore(rng, count)
         points = self.region.explore(rng, CANDIDATES * count)
@@ -70,7 +70,7 @@ class Survey:
 def probe(job: Job, region: Region) -> Survey:
     """Find working coordinates in which the black box bends at unit radius."""
     oracle, rng = Oracle(job.gate, region, job.options.link), job.rng()
-    _check_link(oracle, oracle.outputs(region.sample(rng, CHORDS)))
+    _check_outputs(oracle, oracle.outputs(region.sample(rng, CHORDS)))
     noise = _measure_noise(oracle, rng)
     for _ in range(SCALING_ROUNDS):
         radius = _bending_radius(oracle, noise, rng)
@@ -99,7 +99,9 @@ def survey(oracle: Oracle, rng: np.random.Generator) -> Survey:
     return Survey(oracle, noise, np.concatenate(points), np.concatenate(scores), bend)
 
 
-def _check_link(oracle: Oracle, outputs: Array) -> None:
+def _check_outputs(oracle: Oracle, outputs: Array) -> None:
+    if not (outputs % 1).any() and 1 < len(np.unique(outputs)) <= len(outputs) / 3:
+        raise NotIdentifiableError("the outputs look like class labels; ask the black box for scores or probabilities")
     links = fitting_links(outputs)
     if oracle.link not in links:
         problem = "do not sum to one" if "sigmoid" in links else "leave the range from 0 to 1"

@@ -65,7 +65,8 @@ class Collection:
         """``move`` is how far a step takes a typical pre-activation; by default, what suits the noise."""
         self._job, self._survey = job, survey
         inputs, noise = survey.region.dimensions, max(survey.relative_noise, LEAST_NOISE)
-        central = noise > ONE_SIDED_NOISE or move is not None
+        self.is_noisy = noise > ONE_SIDED_NOISE
+        central = self.is_noisy or move is not None
         move = move or min(CENTRAL_MOVE * noise ** (1 / 4) if central else ONE_SIDED_MOVE * noise ** (1 / 3), MAX_MOVE)
         unit = Simplex.draw(job.rng(), inputs, step=1.0)
         step = min(move * math.sqrt(inputs) / TYPICAL_NORM, MAX_REACH * survey.region.limits.min() / unit.reach)

@@ -62,7 +62,7 @@ def weighted_hessians(xp: Backend, evidence: Evidence) -> Hessians:
         by_output = squares.sum(axis=0) / ((precision**2).sum(axis=0) + tiny)
         by_output = xp.full_like(by_output, float(by_output.mean())) if link == "softmax" else by_output
         by_centre = squares.sum(axis=1) / (precision**2 @ by_output + tiny)
-        return xp.sqrt((by_centre[:, None] + QUIET_ROW**2) * by_output + tiny)
+        return xp.sqrt((by_centre[:, None] + QUIET_ROW**2 * xp.median(by_centre)) * by_output + tiny)
 
     whole = unexplained = sizes(packed)
     if student is not None:

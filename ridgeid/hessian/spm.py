@@ -96,7 +96,7 @@ def ascend(worker: Worker, ascent: Ascent, restarts: Restarts) -> Array:
             going = slice(columns.shape[1] * (step + 1) // (POWER_STEPS + 1) if ascent.varied else 0, None)
             columns[:, going] = _normalised(xp, _normalised(xp, field(columns[:, going])) + columns[:, going] / 2)
     field, known = Field(xp, ascent.complement), xp.asarray(ascent.known)
-    rate = entries / off_span  # the curvature at a maximizer is about its reciprocal
+    rate = entries / max(off_span, 1)  # the curvature at a maximizer is about its reciprocal
     velocity, settled = xp.zeros_like(columns), []
     for step in range(1, MAX_STEPS + 1):
         gradient = field(columns)
@@ -145,7 +145,7 @@ def polish(xp: Backend, complement: Array, starts: Array, max_steps: int = MAX_N
     for _ in range(max_steps):
         current = directions[active]
         for block in xp.blocks(len(active), equations * dimensions // 16):
-            jacobians = (current[block] @ stacked).reshape(-1, equations, dimensions)
+            jacobians = (current[block] @ stacked).reshape(len(current[block]), equations, dimensions)
             normal[active[block]] = jacobians.transpose(0, 2, 1) @ jacobians
         # With J = C u the residuals are J u, so JᵀJ holds the gradient and the distance too.
         radial = current[:, :, None] * current[:, None, :]

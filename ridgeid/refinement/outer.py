@@ -38,7 +38,7 @@ def unique_shares(xp: Backend, samples: Samples, network: Network) -> Array:
     """(m,): the size of what each neuron does that the rest of the outer layer could not, relative to the spread."""
     samples = samples.on(xp)
     by_sample = separable_weights(xp, samples.weights)[0]
-    inverse = _inverse_gram(xp, outer_features(xp, samples.points, network) * by_sample[:, None])
+    inverse = inverse_gram(xp, outer_features(xp, samples.points, network) * by_sample[:, None])
     sizes = xp.abs(xp.asarray(network.amplitudes) / samples.spread[:, None]).max(axis=0)
     return xp.to_host(sizes / xp.sqrt(xp.abs(xp.diag(inverse))[: network.neurons] * (by_sample**2).sum()))
 
@@ -67,7 +67,7 @@ def separable_weights(xp: Backend, weights: Array) -> tuple[Array, Array]:
     return xp.sqrt(((weights / by_output) ** 2).mean(axis=1)), by_output
 
 
-def _inverse_gram(xp: Backend, columns: Array) -> Array:
+def inverse_gram(xp: Backend, columns: Array) -> Array:
     gram = columns.T @ columns
     return xp.linalg.inv(gram + RIDGE * xp.diag(xp.diag(gram) + 1))
 
@@ -75,7 +75,7 @@ def _inverse_gram(xp: Backend, columns: Array) -> Array:
 def _least_squares(xp: Backend, samples: Samples, features: Array, misses: Array) -> tuple[Array, float]:
     """(K, features) coefficients and their loss. One matrix serves all outputs; sweeps make up for their weights."""
     by_sample, by_output = separable_weights(xp, samples.weights)
-    inverse = _inverse_gram(xp, features * by_sample[:, None])
+    inverse = inverse_gram(xp, features * by_sample[:, None])
     coefficients, residuals = (
         xp.zeros((len(inverse), misses.shape[1])),
         weigh(xp, samples.link, misses, samples.weights),

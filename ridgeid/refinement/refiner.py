@@ -8,13 +8,14 @@ import numpy as np
 from ridgeid.activations import ACTIVATIONS
 from ridgeid.backend import Array
 from ridgeid.canonical import resolve_signs
-from ridgeid.job import Job, _trace
+from ridgeid.job import Job, log
 from ridgeid.network import Network
 from ridgeid.probe import Survey
-from ridgeid.refinement.gauss_newton import Fit, gauss_newton
+from ridgeid.refinement.gauss_newton import AT_NOISE, Fit, gauss_newton
+from ridgeid.refinement.growth import with_new_neurons
 from ridgeid.refinement.outer import fit_affine, fit_outer, unique_shares
 from ridgeid.refinement.samples import Samples, aim, count_bending, sample_points, squared_residuals
-from ridgeid.refinement.systems import MAX_DENSE_PARAMETERS, parameter_count
+from ridgeid.refinement.systems import is_dense, parameter_count
 from ridgeid.student import Student, select_neurons
 from ridgeid.verdict import most_queries
 
@@ -33,6 +34,11 @@ DENSE_STEPS = 150
 ITERATIVE_STEPS = 15
 DOUBTFUL_ERROR = 0.03
 IDLE_SHARE = 1e-4  # of the spread
+GROWTH_ROUNDS = 12
+GROWTH_STEPS = 30
+GROWTH_GAIN = 1.25
+GROWTH_TRIALS = 2
+MOST_NEW_NEURONS = 8
 PRUNING_TRIALS = 3
 CHANCE_GAIN = 10.0  # times the loss that so many more parameters remove from pure noise
 
@@ -41,6 +47,7 @@ class Refiner:
     def __init__(self, job: Job, survey: Survey) -> None:
         self._job, self._survey, self._tolerance = job, survey, job.options.effective_tolerance
         self.samples = Samples.of(survey, self._tolerance, survey.points, survey.scores)
+        self._best: Student | None = None
 
     def complete(self, student: Student) -> Student:
         """The student with an offset, and with a linear term where no choice of signs does without one."""
@@ -54,24 +61,21 @@ class Refiner:
             return bool(np.all(student.errors <= GOOD_ENOUGH * self._tolerance)) and self._within_tolerance(network)
         return bool(np.all(student.errors <= LOOSEST_NEURON * self._tolerance)) and self._within_tolerance(network, 1)
 
-    def refine(self, student: Student) -> Student:
+    def refine(self, student: Student, may_grow: bool) -> Student:
+        """The best student so far. ``may_grow`` lets the residual on samples add neurons."""
         job, network = self._job, student.network
-        per_output = (
-            (network.neurons + 1)
-            * (network.inputs + 2)
-            / np.clip(network.outputs - (self.samples.link == "softmax"), 1, 2)
-        )
-        self._top_up(math.ceil(LEAST_SAMPLES_PER_PARAMETER * per_output))
-        wanted = max(math.ceil(SAMPLES_PER_PARAMETER * per_output), LEAST_SAMPLES)
-        self._top_up(min(wanted, len(self.samples) + self._spare_queries(network)))
-        self._cover(network)
+        self._sample_for(network)
         fit = self._fit(network)
         if not self._near_noise(fit) and not network.linear.any():
             with_linear_term = job.dispatch(fit_affine, self.samples, fit.student.network, force_linear=True)
             fit = self._better(fit, self._fit(with_linear_term))
+        if self._best and self.losses(self._best.network).sum() < fit.loss and not self._near_noise(fit):
+            fit = self._fit(self._best.network)
+        if may_grow and fit.misfit > AT_NOISE:
+            fit = self._grown(fit)
         if self._near_noise(fit):
             fit = self._without_linear_term(self._pruned(fit))
-        job.stopped = fit.stopped
+        job.stopped, self._best = fit.stopped, fit.student
         return fit.student
 
     def lacks_neurons(self, student: Student) -> bool:
@@ -103,6 +107,14 @@ class Refiner:
         """How many can be spent with enough left for the verdict."""
         return int(np.clip(self._job.gate.remaining - most_queries(self._survey.region, network.neurons), 0, 2**53))
 
+    def _sample_for(self, network: Network) -> None:
+        outputs = np.clip(network.outputs - (self.samples.link == "softmax"), 1, 2)
+        per_output = (network.neurons + 1) * (network.inputs + 2) / outputs
+        self._top_up(math.ceil(LEAST_SAMPLES_PER_PARAMETER * per_output))
+        wanted = max(math.ceil(SAMPLES_PER_PARAMETER * per_output), LEAST_SAMPLES)
+        self._top_up(min(wanted, len(self.samples) + self._spare_queries(network)))
+        self._cover(network)
+
     def _top_up(self, count: int) -> None:
         if count > len(self.samples):
             self._job.expect(count - len(self.samples))
@@ -129,23 +141,30 @@ class Refiner:
         signed = resolve_signs(network)
         return self._job.dispatch(fit_affine, self.samples, signed) if _has_stray_linear_term(signed) else network
 
-    def _fit(self, network: Network) -> Fit:
-        steps = DENSE_STEPS if parameter_count(network) <= MAX_DENSE_PARAMETERS else ITERATIVE_STEPS
+    def _fit(self, network: Network, dense_steps: int = DENSE_STEPS) -> Fit:
+        steps = dense_steps if is_dense(self.samples, network) else ITERATIVE_STEPS
         fit = self._job.dispatch(gauss_newton, self.samples, network, self._job.seed(), steps)
-        _trace(
-            "  fit",
-            network.neurons,
-            network.linear.any(),
-            len(self.samples),
-            f"misfit {fit.misfit:.3g} err {fit.student.errors.max(initial=0):.1e}",
-            fit.stopped,
-        )
+        log.debug("%s on %d samples: misfit %.3g, %s", network, len(self.samples), fit.misfit, fit.stopped)
         return fit
 
     def _better(self, simple: Fit, rich: Fit) -> Fit:
         """The fit with fewer parameters, unless the other gains more than chance would."""
         extra = parameter_count(rich.student.network) - parameter_count(simple.student.network)
         return rich if simple.loss - rich.loss > CHANCE_GAIN * extra * max(rich.misfit, 1) ** 2 else simple
+
+    def _grown(self, fit: Fit) -> Fit:
+        """With more neurons, for as long as they pay."""
+        job, best, failures, count = self._job, fit, 0, 1
+        for _ in range(GROWTH_ROUNDS):
+            network = fit.student.network
+            if fit.misfit <= AT_NOISE or self._within_tolerance(network) or failures == GROWTH_TRIALS:
+                break
+            network = job.dispatch(with_new_neurons, self.samples, network, count, job.seed())
+            self._sample_for(network)
+            fit = self._fit(network, GROWTH_STEPS)
+            best, failures = (fit, 0) if fit.misfit < best.misfit / GROWTH_GAIN else (best, failures + 1)
+            count = 1 if self._near_noise(fit) else min(2 * count, MOST_NEW_NEURONS)
+        return self._fit(best.student.network)
 
     def _pruned(self, fit: Fit) -> Fit:
         """Without the neurons that the samples neither pin down nor need."""

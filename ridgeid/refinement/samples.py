@@ -44,7 +44,7 @@ class Samples:
 
     @property
     def equations(self) -> int:
-        return max(int(np.count_nonzero(self.weights)) - len(self) * (self.link == "softmax"), 1)
+        return max(int((self.weights > 0).sum()) - len(self) * (self.link == "softmax"), 1)
 
     def on(self, xp: Backend) -> "Samples":
         return Samples(self.link, *map(xp.asarray, (self.points, self.scores, self.weights, self.spread)))

@@ -15,7 +15,7 @@ from ridgeid.network import Network
 from ridgeid.refinement.outer import outer_features, separable_weights, with_outer_step
 from ridgeid.refinement.samples import Samples
 
-MAX_DENSE_PARAMETERS = 2500
+MAX_DENSE_WORK = 1.5e10  # equations times parameters squared
 JACOBIAN_BLOCK = 2**22
 DENSE_JITTER = 1e-14
 SINGLE_JITTER = 1e-10
@@ -200,6 +200,9 @@ class _Preconditioner:
         return system.join(hidden_step + stretches[:, None] * system.rows, outer_step)
 
 
+def is_dense(samples: Samples, network: Network) -> bool:
+    return samples.scores.size * parameter_count(network) ** 2 <= MAX_DENSE_WORK or not network.neurons
+
+
 def linearise(xp: Backend, samples: Samples, network: Network) -> System:
-    dense = parameter_count(network) <= MAX_DENSE_PARAMETERS or not network.neurons
-    return (DenseSystem if dense else IterativeSystem)(xp, samples, network)
+    return (DenseSystem if is_dense(samples, network) else IterativeSystem)(xp, samples, network)
