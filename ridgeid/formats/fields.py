@@ -50,7 +50,7 @@ def text_labels(fields: Fields) -> dict[str, str]:
 def from_fields(fields: Fields) -> Network:
     """A file with no version, such as one written by hand, is read as the first."""
     version = fields.pop("format_version", 1)
-    if str(version) != str(FORMAT_VERSION):
+    if str(version).removesuffix(".0") != str(FORMAT_VERSION):
         raise refusal(f"has format version {reprlib.repr(version)}; this ridgeid reads {FORMAT_VERSION}, so upgrade it")
     if unknown := sorted(fields.keys() - {*PARAMETERS, *LABELS}):
         raise refusal(f"has the unknown keys {reprlib.repr(unknown)}; the keys are {', '.join(PARAMETERS + LABELS)}")

@@ -51,6 +51,8 @@ def _field_problem(error: Any) -> FieldProblem:
         path, detail = [*path, cause.field], cause.problem
     elif error["type"] in _UNKNOWN_FIELD:
         detail = "is not a known field"
+    elif error["type"] == "string_pattern_mismatch" and path == ["name"]:
+        detail = "must be one line, without tabs or other control characters"
     elif error["type"].startswith("union_tag"):
         path.append("type")
     elif error["type"] == "json_invalid":

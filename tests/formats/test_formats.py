@@ -108,7 +108,7 @@ def test_json_as_editors_save_it(encoding):
 
 
 def test_labels_as_people_type_them():
-    assert_same(formats.loads(as_json(activation="SiLU ", link="Softmax")), NETWORK)
+    assert_same(formats.loads(as_json(activation="SiLU ", link="Softmax", format_version=1.0)), NETWORK)
 
 
 REFUSALS = {
