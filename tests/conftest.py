@@ -6,7 +6,7 @@ from ridgeid_service.client import Client
 from ridgeid_service.local import local_service
 from ridgeid_workers import launch
 
-launch.prepare_environment(multi_node=False)  # before any test module imports Ray
+launch.prepare_environment()  # before any test module imports Ray
 
 
 @pytest.fixture(scope="session")

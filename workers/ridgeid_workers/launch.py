@@ -24,15 +24,15 @@ SCRATCH = "/tmp"  # Ray's socket paths must fit in 104 bytes, which rules out th
 QUIET = {
     "RAY_AUTH_MODE": "token",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too: loopback unless given an address, and no search for one
     "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",  # a node that leaves at once costs only its shards
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "nowhere:",  # a head node reports even that statistics are off
 }
-MULTI_NODE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # despite its name, 0 keeps Ray on loopback on Linux too
 
 
-def prepare_environment(*, multi_node: bool) -> None:
-    os.environ.update(QUIET, **{MULTI_NODE: str(int(multi_node))})
+def prepare_environment() -> None:
+    os.environ.update(QUIET)
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def usable_gpus() -> int | None:
 @contextmanager
 def embedded(cpus: int | None = None) -> Iterator[None]:
     """Run a Ray cluster of one node, on loopback, that ends with this process."""
-    prepare_environment(multi_node=False)
+    prepare_environment()
     os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex()
     import ray
 
