@@ -108,6 +108,8 @@ class WorkerView(View):
     """False for a place in the cluster whose worker is starting, or has been released."""
     pid: int | None = None
     jobs: int = 0
+    busy: int = 0
+    """Shards that it is working on."""
     shards: int = 0
     """Finished since it started."""
 

@@ -32,6 +32,8 @@ class Assignment:
 class WorkerStatus:
     pid: int
     runs: int
+    busy: int
+    """Shards that it is working on."""
     shards: int
     """Shards finished since it started."""
     idle_seconds: float
@@ -89,4 +91,6 @@ class WorkerActor:
                 run.mentioned = now
             elif now - run.mentioned > ORPHAN_SECONDS:
                 self.release(name)
-        return WorkerStatus(os.getpid(), len(self._runs), self._shards, 0.0 if self._runs else now - self._last_used)
+        runs = list(self._runs.values())
+        busy = sum(run.busy.locked() for run in runs)
+        return WorkerStatus(os.getpid(), len(runs), busy, self._shards, 0.0 if runs else now - self._last_used)

@@ -42,7 +42,9 @@ def list_workers(service: Service) -> ClusterView:
             device="cuda" if place.gpu else "cpu",
             cpus=place.cpus,
             running=status is not None,
-            **({"pid": status.pid, "jobs": status.runs, "shards": status.shards} if status else {}),
+            **(
+                {"pid": status.pid, "jobs": status.runs, "busy": status.busy, "shards": status.shards} if status else {}
+            ),
         )
         for place, status in service.cluster.fleet.statuses.items()
     ]
