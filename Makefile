@@ -4,7 +4,7 @@ VENV ?= .venv
 EXTRAS ?=
 BIN := $(VENV)/bin
 
-.PHONY: demo serve test test-all lint format clean
+.PHONY: demo serve test test-slow lint format clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -15,8 +15,10 @@ serve: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m "not slow"
 
-test-all: $(VENV)/.installed-dev
-	$(BIN)/pytest
+# Kills and restarts real clusters. Needs Linux, iproute2, strace and PostgreSQL.
+# Where network namespaces are denied, the tests that need several nodes skip and say so.
+test-slow: $(VENV)/.installed-dev
+	$$(.ci/isolated true && echo .ci/isolated) $(BIN)/pytest -m slow -rs
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
