@@ -2,6 +2,9 @@
 
 from ridgeid.cost import Estimate, estimate
 from ridgeid.errors import BlackBoxError, DeviceError, InvalidArgumentError, RidgeidError
+from ridgeid.fitting.options import FitOptions
+from ridgeid.fitting.pipeline import fit
+from ridgeid.fitting.result import FitResult
 from ridgeid.metrics import Score, score
 from ridgeid.network import Network
 from ridgeid.options import Options, PaperSettings
@@ -13,6 +16,8 @@ __all__ = [
     "BlackBoxError",
     "DeviceError",
     "Estimate",
+    "FitOptions",
+    "FitResult",
     "InvalidArgumentError",
     "Network",
     "Options",
@@ -23,6 +28,7 @@ __all__ = [
     "Score",
     "Teacher",
     "estimate",
+    "fit",
     "identify",
     "score",
 ]

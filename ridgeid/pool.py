@@ -20,6 +20,11 @@ class Worker:
     xp: Backend
 
 
+def no_black_box(points: Array) -> Array:
+    """For workers whose tasks ask no questions."""
+    raise TypeError("this job has no black box")
+
+
 class Pool(Protocol):
     def map(
         self, task: Callable[[Worker, Shared, Shard], Outcome], shared: Shared, shards: Sequence[Shard]

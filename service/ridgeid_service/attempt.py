@@ -10,12 +10,12 @@ from sqlalchemy.exc import OperationalError
 from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wait_fixed
 
 from ridgeid import formats
+from ridgeid_service.kinds.base import JobRequest
 from ridgeid_service.metrics import ATTEMPTS, JOB_QUERIES, JOB_SECONDS
 from ridgeid_service.store.leases import Lease, LeaseLostError, Leases
 from ridgeid_service.targets import Reach
-from ridgeid_service.views import ResultView
 from ridgeid_workers.errors import CoordinatorLostError
-from ridgeid_workers.work import Failure, Outcome
+from ridgeid_workers.work import Failure, Finished
 
 if TYPE_CHECKING:
     from ridgeid_workers.cluster import Cluster
@@ -50,7 +50,8 @@ class Attempt:
     def _conclude(self) -> str:
         """Run it and record its end. Returns a word for how that was."""
         try:
-            ending = self._follow()
+            request = self._patiently(self._leases.request)
+            ending = self._follow(request)
         except CoordinatorLostError as error:
             self._log.warning("%s", error)
             self._patiently(self._leases.crashed)
@@ -68,17 +69,18 @@ class Attempt:
                 self._patiently(self._leases.fail, message)
                 self._log.warning("failed: %r%s", message, trace and f"\n{trace}")
                 return "failed"
-            case Outcome(result):
-                self._patiently(self._leases.finish, ResultView.of(ending), formats.dumps(result.network, "npz"))
-                verdict = "succeeded" if result.verified else "unverified"
+            case Finished():
+                result, network = request.view(ending), formats.dumps(ending.network, "npz") if ending.network else None
+                self._patiently(self._leases.finish, result, network)
+                verdict = "succeeded" if result.succeeded else "unverified"
                 self._log.info("%s after %d queries and %.2f s", verdict, result.queries, result.seconds)
                 JOB_SECONDS.labels(self._lease.lane).observe(result.seconds)
                 JOB_QUERIES.labels(self._lease.lane).observe(result.queries)
                 return verdict
 
-    def _follow(self) -> Outcome | Failure | None:
+    def _follow(self, request: JobRequest) -> Finished | Failure | None:
         """How the run ended, or None if the service is stopping."""
-        work = self._patiently(lambda lease: self._leases.request(lease).work(self._reach))
+        work = self._patiently(lambda _: request.work(self._reach))
         pages = self._patiently(self._leases.journal)
         positions = itertools.count(len(pages))
         with self._cluster.run(f"{self._lease.job_id}/{self._lease.attempt}", work, pages) as run:

@@ -18,13 +18,13 @@ from ridgeid.network import Network
 from ridgeid_service import DEFAULT_URL
 from ridgeid_service.views import (
     RESULT,
+    AnyResult,
     ClusterView,
     EstimateView,
     FileView,
     JobPage,
     JobView,
     Problem,
-    ResultView,
     Status,
 )
 
@@ -68,7 +68,7 @@ class Client:
         return EstimateView.model_validate_json(self._send_json("POST", "/v1/estimates", job))
 
     def upload(self, data: bytes) -> FileView:
-        """Store a model file, for a ``file`` target to name by its id."""
+        """Store a model file or a table, for a job to name by its id."""
         return FileView.model_validate_json(self._send("POST", "/v1/files", content=data).content)
 
     def job(self, job_id: str) -> JobView:
@@ -89,7 +89,7 @@ class Client:
             if timeout is not None and time.monotonic() - start > timeout:
                 raise TimeoutError(f"job {job_id} is still {job.status} after {timeout:g} s")
 
-    def result(self, job_id: str) -> ResultView:
+    def result(self, job_id: str) -> AnyResult:
         return RESULT.validate_json(self._send("GET", f"/v1/jobs/{job_id}/result").content)
 
     def network(self, job_id: str) -> Network:

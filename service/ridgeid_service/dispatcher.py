@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy.exc import OperationalError
 
-from ridgeid_service.admission import LANES, Lane
 from ridgeid_service.attempt import Attempt
+from ridgeid_service.kinds.base import LANES, Lane
 from ridgeid_service.settings import Settings
 from ridgeid_service.store.leases import Lease, Leases
 from ridgeid_service.targets import Reach

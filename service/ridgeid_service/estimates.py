@@ -9,8 +9,8 @@ from ridgeid.cost import estimate
 from ridgeid.errors import BlackBoxError, InvalidArgumentError
 from ridgeid.hessian.packing import packed_size
 from ridgeid.options import Options
+from ridgeid_service.kinds.identify import IdentifyRequest
 from ridgeid_service.refusals import fields_under
-from ridgeid_service.requests import JobRequest
 from ridgeid_service.targets import Reach
 from ridgeid_service.views import CostView, EstimateView
 from ridgeid_workers.endpoints import ServedModel
@@ -52,7 +52,7 @@ def estimate_size(size: Size) -> EstimateView:
     )
 
 
-def estimate_job(request: JobRequest, reach: Reach) -> EstimateView:
+def estimate_job(request: IdentifyRequest, reach: Reach) -> EstimateView:
     """An endpoint is asked for its metadata if its input count is not given, and for nothing else."""
     known, options = request.examine(reach), request.solver_options
     with fields_under("target"):
@@ -63,7 +63,7 @@ def estimate_job(request: JobRequest, reach: Reach) -> EstimateView:
     )
 
 
-def _published_inputs(request: JobRequest, reach: Reach) -> int:
+def _published_inputs(request: IdentifyRequest, reach: Reach) -> int:
     recipe = request.target.recipe(reach)
     assert isinstance(recipe, ServedModel)
     try:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import Any
+from typing import Any, get_args
 
 from ridgeid.errors import InvalidArgumentError, RidgeidError
-from ridgeid_service.views import FieldProblem
+from ridgeid_service.views import FieldProblem, Kind
 
 MOST_PROBLEMS = 20
 LONGEST_TEXT = 300  # a problem may quote the request
@@ -45,6 +45,8 @@ def _field_problem(error: Any) -> FieldProblem:
     path, detail, context = list(error["loc"]), error["msg"], error.get("ctx", {})
     if path and path[0] in _REQUEST_PARTS:
         del path[0]
+    if path and path[0] in get_args(Kind):
+        del path[0]  # pydantic adds the job's kind
     if path[:1] == ["target"]:
         del path[1:2]  # pydantic adds the target's type
     if isinstance(cause := context.get("error"), InvalidArgumentError):
@@ -55,6 +57,8 @@ def _field_problem(error: Any) -> FieldProblem:
         detail = "must be one line, without tabs or other control characters"
     elif error["type"].startswith("union_tag"):
         path.append("type")
+    elif error["type"] == "unknown_kind":
+        path.append("kind")
     elif error["type"] == "json_invalid":
         path, detail = [], f"is not JSON: {cause}" + "".join(f" at character {place}" for place in path)
     elif not path and isinstance(error.get("input"), bytes):

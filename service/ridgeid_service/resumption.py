@@ -4,7 +4,8 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import from_json
 
 from ridgeid.errors import InvalidArgumentError
-from ridgeid_service.requests import JobRequest
+from ridgeid_service.kinds.base import JobRequest
+from ridgeid_service.requests import parse_request
 from ridgeid_service.views import JobView
 
 
@@ -21,14 +22,15 @@ class Resumption(BaseModel):
     def applied_to(self, stored: str, job: JobView) -> JobRequest:
         document = from_json(stored)
         credentials = self.model_dump(include={"headers", "url"}, exclude_none=True)
-        if credentials and job.target["type"] != "endpoint":
+        if credentials and job.target.get("type") != "endpoint":
             raise InvalidArgumentError(next(iter(credentials)), "can be given only for an endpoint")
-        document["target"] |= credentials
+        if credentials:
+            document["target"] |= credentials
         if self.max_queries is not None:
             if self.max_queries <= job.queries:
                 raise InvalidArgumentError("max_queries", f"must be above the {job.queries:,} that the job has spent")
             document.setdefault("options", {})["max_queries"] = self.max_queries
-        request = JobRequest.model_validate(document)
-        if request.target.summary().get("url") != job.target.get("url"):
+        request = parse_request(document)
+        if request.subject().get("url") != job.target.get("url"):
             raise InvalidArgumentError("url", "may differ from the job's only in its credentials")
         return request

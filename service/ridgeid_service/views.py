@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, with_config
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, with_config
 
+from ridgeid.fitting.result import FitReport
 from ridgeid.formats import NetworkFormat
 from ridgeid.metrics import Score
 from ridgeid.result import Progress, Report
+from ridgeid.tables import TableFormat
 from ridgeid_workers.work import Outcome
 
+Kind = Literal["identify", "fit"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
@@ -21,7 +24,7 @@ class View(BaseModel):
 
 class JobView(View):
     id: str
-    kind: str
+    kind: Kind
     name: str
     status: Status
     stage: str | None
@@ -60,19 +63,34 @@ class JobPage(View):
 class ResultView(Report):
     errors: Score | None
     """The paper's three metrics, where the teacher is known."""
+    kind: Literal["identify"] = "identify"
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verified
 
     @classmethod
     def of(cls, outcome: Outcome) -> "ResultView":
         return cls(**vars(outcome.result.report), errors=outcome.errors)
 
 
-RESULT = TypeAdapter(ResultView)
+@with_config(ConfigDict(ser_json_inf_nan="strings", use_attribute_docstrings=True))
+@dataclass(frozen=True)
+class FitView(FitReport):
+    kind: Literal["fit"] = "fit"
+    succeeded = True
+    queries = 0
+
+
+AnyResult = Annotated[ResultView | FitView, Field(discriminator="kind")]
+"""Each has ``succeeded``, ``message``, ``seconds``, ``queries`` and ``neurons``."""
+RESULT: TypeAdapter[AnyResult] = TypeAdapter(AnyResult)
 
 
 class FileView(View):
     id: str
-    """The SHA-256 of the content. A `file` target names it."""
-    format: NetworkFormat
+    """The SHA-256 of the content. A `file` target or a fit job names it."""
+    format: NetworkFormat | TableFormat
     bytes: int
 
 

@@ -13,7 +13,7 @@ import pytest
 from ridgeid import Teacher
 from ridgeid_service.app import MAX_BODY_BYTES
 from ridgeid_service.client import Client, ServiceError
-from ridgeid_service.requests import JobRequest
+from ridgeid_service.requests import parse_request
 from tests.waiting import eventually
 
 SMALL = {"type": "teacher", "inputs": 10, "neurons": 20}
@@ -71,7 +71,7 @@ def test_a_network_given_as_arrays_comes_back(client):
 def test_the_examples_in_the_openapi_document_are_accepted(http):
     operation = http.get("/openapi.json").json()["paths"]["/v1/jobs"]["post"]
     examples = operation["requestBody"]["content"]["application/json"]["examples"]
-    assert {JobRequest.model_validate(example["value"]).target.type for example in examples.values()} >= {
+    assert {parse_request(example["value"]).subject()["type"] for example in examples.values()} >= {
         "teacher",
         "network",
     }
@@ -86,7 +86,7 @@ def test_the_papers_method_runs_as_a_job(client):
 
 def test_only_the_papers_method_is_told_about_the_teacher():
     def told(method):
-        options = JobRequest.model_validate({"target": SMALL, "options": {"method": method}}).solver_options
+        options = parse_request({"target": SMALL, "options": {"method": method}}).solver_options
         return options.neurons, options.activation
 
     assert (told("auto"), told("paper")) == ((None, None), (20, "tanh"))

@@ -16,7 +16,7 @@ from ridgeid import Progress, Teacher, identify
 from ridgeid.errors import InvalidArgumentError
 from ridgeid_service.admission import Ticket
 from ridgeid_service.refusals import RefusedError
-from ridgeid_service.requests import JobRequest
+from ridgeid_service.requests import parse_request
 from ridgeid_service.store import tables
 from ridgeid_service.store.database import open_database, sqlite_url
 from ridgeid_service.store.files import Files
@@ -27,8 +27,8 @@ from ridgeid_service.views import RESULT, ResultView
 from ridgeid_workers.work import Outcome
 
 SECRET = "a-credential-to-forget"
-REQUEST = JobRequest.model_validate({"target": {"type": "teacher", "inputs": 3, "neurons": 2}})
-ENDPOINT = JobRequest.model_validate(
+REQUEST = parse_request({"target": {"type": "teacher", "inputs": 3, "neurons": 2}})
+ENDPOINT = parse_request(
     {"target": {"type": "endpoint", "url": "http://127.0.0.1/v2/models/m/infer", "headers": {"X-Key": SECRET}}}
 )
 SMALL = Ticket("small", 100)
@@ -214,7 +214,7 @@ def test_retention_takes_only_what_is_old_and_unused(store):
     files = Files(store.engine)
     needed, unused = files.add(b"needed"), files.add(b"unused")
     old, recent = (store.jobs.submit(REQUEST, SMALL).id for _ in range(2))
-    waiting = store.jobs.submit(JobRequest.model_validate({"target": {"type": "file", "file": needed}}), SMALL).id
+    waiting = store.jobs.submit(parse_request({"target": {"type": "file", "file": needed}}), SMALL).id
     store.leases.report(store.leases.claim("small"), None, (0, b"page"))
     store.jobs.cancel(old)
     with store.engine.begin() as connection:

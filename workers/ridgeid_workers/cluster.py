@@ -19,7 +19,7 @@ from ridgeid_workers.demand import Demand, Need
 from ridgeid_workers.errors import ClusterError, CoordinatorLostError
 from ridgeid_workers.fleet import Fleet
 from ridgeid_workers.pool import Seat
-from ridgeid_workers.work import Identification
+from ridgeid_workers.work import Work
 
 TEND_SECONDS = 0.25
 SILENT_SECONDS = 10.0  # a cluster that could not be tended for so long is not ready
@@ -34,9 +34,9 @@ class Run:
     """One attempt at a job."""
 
     def __init__(
-        self, coordinator: Any, fleet: Fleet, turn: int, name: str, work: Identification, journal: Sequence[bytes]
+        self, coordinator: Any, fleet: Fleet, turn: int, name: str, work: Work[Any], journal: Sequence[bytes]
     ) -> None:
-        self.coordinator, self.need = coordinator, Need(work.options.device)
+        self.coordinator, self.need = coordinator, Need(work.device)
         self.pid: int | None = None
         self.ended = False
         self._fleet, self._turn = fleet, turn
@@ -119,7 +119,7 @@ class Cluster:
             time.sleep(TEND_SECONDS)
 
     @contextmanager
-    def run(self, name: str, work: Identification, journal: Sequence[bytes] = ()) -> Iterator[Run]:
+    def run(self, name: str, work: Work[Any], journal: Sequence[bytes] = ()) -> Iterator[Run]:
         """Start the work. Leaving the block before it has ended stops it."""
         with self._lock:
             coordinator = self._spares.pop()

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
+from typing import Any
 
 from ridgeid.journal import Journal
 from ridgeid.result import Progress
 from ridgeid_workers.pool import RayPool, Seat
-from ridgeid_workers.work import Failure, Identification, Outcome
+from ridgeid_workers.work import Failure, Finished, Work
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,15 @@ class News:
     page: bytes | None = None
     """What the journal has gained."""
     breadth: int = 1
-    ending: Outcome | Failure | None = None
+    ending: Finished | Failure | None = None
 
 
 class _Run:
-    def __init__(self, name: str, work: Identification, pages: Sequence[bytes], seats: Sequence[Seat]) -> None:
-        self.pool = RayPool(name, work.recipe, work.options.device, seats)
+    def __init__(self, name: str, work: Work[Any], pages: Sequence[bytes], seats: Sequence[Seat]) -> None:
+        self.pool = RayPool(name, work.recipe, work.device, seats)
         self._journal = Journal(pages, self._flush)
         self._progress: Progress | None = None
-        self._ending: Outcome | Failure | None = None
+        self._ending: Finished | Failure | None = None
         self._urgent: SimpleQueue[threading.Event] = SimpleQueue()
         self._stored = threading.Event()
         threading.Thread(target=self._run, args=(work,), daemon=True).start()
@@ -37,10 +38,10 @@ class _Run:
         with suppress(Empty):
             self._stored = self._urgent.get(timeout=seconds)
         ending = self._ending  # read first, so that the page that goes with it is the last
-        verified = isinstance(ending, Outcome) and ending.result.verified
-        return News(self._progress, None if verified else self._journal.take_page(), self.pool.breadth, ending)
+        succeeded = isinstance(ending, Finished) and ending.succeeded
+        return News(self._progress, None if succeeded else self._journal.take_page(), self.pool.breadth, ending)
 
-    def _run(self, work: Identification) -> None:
+    def _run(self, work: Work[Any]) -> None:
         try:
             self._ending = work.run(self.pool, self._note, self._journal)
         except Exception as error:
@@ -64,7 +65,7 @@ class CoordinatorActor:
     def pid(self) -> int:
         return os.getpid()
 
-    def start(self, name: str, work: Identification, pages: Sequence[bytes], seats: Sequence[Seat]) -> int:
+    def start(self, name: str, work: Work[Any], pages: Sequence[bytes], seats: Sequence[Seat]) -> int:
         self._run = _Run(name, work, pages, seats)
         return self.pid()
 

@@ -3,16 +3,16 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from ridgeid import pipeline
-from ridgeid.backend import select_backend
+from ridgeid.backend import Device, select_backend
 from ridgeid.errors import RidgeidError
 from ridgeid.journal import Journal
 from ridgeid.metrics import Score, score
 from ridgeid.network import Network
 from ridgeid.options import Options
-from ridgeid.pool import BlackBox, LocalPool, Pool, Worker
+from ridgeid.pool import BlackBox, LocalPool, Pool, Worker, no_black_box
 from ridgeid.result import Progress, Result
 
 SCORE_POINTS = 10_000
@@ -41,10 +41,64 @@ class GivenNetwork:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class NoRecipe:
+    """For work that queries nothing."""
+
+    inputs = None
+
+    def build(self) -> BlackBox:
+        return no_black_box
+
+
+class Finished:
+    """What work of any kind came to."""
+
+    @property
+    def succeeded(self) -> bool:
+        """If so, its journal is of no more use."""
+        return True
+
+    @property
+    def network(self) -> Network | None:
+        return None
+
+
+Found = TypeVar("Found", bound=Finished)
+
+
+class Work(Generic[Found]):
+    """A job of any kind, ready to be sent to a coordinator."""
+
+    recipe: Recipe
+
+    @property
+    def device(self) -> Device:
+        raise NotImplementedError
+
+    def run(self, pool: Pool, on_progress: Callable[[Progress], None] | None, journal: Journal | None = None) -> Found:
+        raise NotImplementedError
+
+    def run_in_process(self, on_progress: Callable[[Progress], None] | None = None) -> Found:
+        worker = Worker(self.recipe.build(), select_backend(self.device))
+        try:
+            return self.run(LocalPool(worker), on_progress)
+        finally:
+            close(worker.black_box)
+
+
+@dataclass(frozen=True)
+class Outcome(Finished):
     result: Result
     errors: Score | None
     """Against the true parameters, where the black box is a known network."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.result.verified
+
+    @property
+    def network(self) -> Network:
+        return self.result.network
 
 
 @dataclass(frozen=True)
@@ -63,10 +117,14 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Identification:
+class Identification(Work[Outcome]):
     recipe: Recipe
     options: Options
     score_points: int = SCORE_POINTS
+
+    @property
+    def device(self) -> Device:
+        return self.options.device
 
     def run(
         self, pool: Pool, on_progress: Callable[[Progress], None] | None, journal: Journal | None = None
@@ -75,13 +133,6 @@ class Identification:
         result = pipeline.run(pool, inputs, self.options, on_progress, journal)
         (errors,) = pool.map(_score, (self.options, self.score_points), [result.network])
         return Outcome(result, errors)
-
-    def run_in_process(self, on_progress: Callable[[Progress], None] | None = None) -> Outcome:
-        worker = Worker(self.recipe.build(), select_backend(self.options.device))
-        try:
-            return self.run(LocalPool(worker), on_progress)
-        finally:
-            close(worker.black_box)
 
 
 def close(black_box: BlackBox) -> None:

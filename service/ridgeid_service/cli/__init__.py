@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from ridgeid_service.cli.fit import fit
 from ridgeid_service.cli.identify import identify
 from ridgeid_service.cli.resume import resume
 from ridgeid_service.cli.serve import serve
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (identify, serve, submit, resume, worker):
+for command in (identify, fit, serve, submit, resume, worker):
     app.command()(command)
 app.add_typer(teacher, name="teacher")
 

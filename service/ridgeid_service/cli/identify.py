@@ -55,14 +55,14 @@ def identify(
     from ridgeid_service.cli import output
     from ridgeid_service.cli.documents import LOCAL_REACH, read_headers, read_job
     from ridgeid_service.estimates import estimate_job
-    from ridgeid_service.requests import JobRequest
+    from ridgeid_service.kinds.identify import IdentifyRequest
     from ridgeid_service.views import ResultView
 
     options = {field.name: flags[field.name] for field in fields(Options) if field.name in flags}
     names = columns and [name.strip() for name in columns.split(",")]
     flags |= {"output": output_name, "headers": header and read_headers(header), "columns": names}
     details = {name: flags[name] for name in TARGET_FLAGS if flags.get(name) is not None}
-    request = JobRequest.model_validate(read_job(target, options, details))
+    request = IdentifyRequest.model_validate(read_job(target, options, details))
     if dry_run:
         output.show_estimate(estimate_job(request, LOCAL_REACH), as_json)
         return

@@ -15,8 +15,9 @@ from ridgeid import formats
 from ridgeid.errors import InvalidArgumentError, RidgeidError
 from ridgeid.network import Network
 from ridgeid.result import Progress as Step
+from ridgeid_service.cli.fit_summary import fit_summary
 from ridgeid_service.refusals import field_problems, sentence
-from ridgeid_service.views import RESULT, EstimateView, ResultView
+from ridgeid_service.views import RESULT, AnyResult, EstimateView, FitView, ResultView
 
 _out = Console(markup=False, highlight=False, emoji=False)
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -52,11 +53,11 @@ def progress_bar() -> Iterator[Callable[[Step], None]]:
 
         def show(step: Step) -> None:
             stage, fraction = step.stage, step.fraction
-            counts = f"{step.queries:,} queries, {step.neurons_found:,} neurons"
+            counts = f"{step.queries:,} queries, {step.neurons_found:,} neurons" if step.queries else ""
             bar.update(task, description=_plain(stage), completed=fraction, counts=counts)
             if not _err.is_terminal and stage not in seen:
                 seen.add(stage)
-                note(f"{fraction:4.0%} {stage}: {counts}")
+                note(f"{fraction:4.0%} {stage}: {counts}".removesuffix(": "))
 
         yield show
 
@@ -69,16 +70,18 @@ def check_destination(path: Path | None) -> None:
             raise InvalidArgumentError("--save", f"names a folder that does not exist: {path.parent}")
 
 
-def conclude(result: ResultView, network: Network, save: Path | None, as_json: bool) -> None:
-    """Print the result, save the network, and exit with 1 unless it is verified."""
+def conclude(result: AnyResult, network: Network, save: Path | None, as_json: bool) -> None:
+    """Print the result, save the network, and exit with 1 unless the job succeeded."""
     if as_json:
         print(RESULT.dump_json(result).decode())
+    elif isinstance(result, FitView):
+        _out.print(fit_summary(result, _plain))
     else:
         _summarise(result, network)
     if save:
         formats.save(network, save)
         note(f"saved {save}")
-    if not result.verified:
+    if not result.succeeded:
         raise Exit(1)
 
 

@@ -21,6 +21,7 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Send a job to a running service, and follow it."""
+    from ridgeid import formats
     from ridgeid_service.cli import output
     from ridgeid_service.cli.documents import read_job
     from ridgeid_service.client import Client
@@ -32,6 +33,8 @@ def submit(
         match document:
             case {"target": {"type": "file", "file": str(path)}} if Path(path).is_file():
                 document["target"]["file"] = client.upload(read_model_file(Path(path))).id
+            case {"file": str(path)} if Path(path).is_file():
+                document["file"] = client.upload(formats.read(path)).id
         if dry_run:
             output.show_estimate(client.estimate(document), as_json)
             return

@@ -24,11 +24,11 @@ def serve(
 
     from ridgeid.errors import InvalidArgumentError
     from ridgeid_service.cli.documents import LOCAL_REACH, read_job
-    from ridgeid_service.requests import JobRequest
+    from ridgeid_service.kinds.identify import IdentifyRequest
     from ridgeid_service.teacher_server import Defences, create_teacher_app, serve_teacher
 
     defences = Defences(float32, decimals, noise, max_batch_rows, latency)
-    recipe = JobRequest.model_validate(read_job(target)).target.recipe(LOCAL_REACH)
+    recipe = IdentifyRequest.model_validate(read_job(target)).target.recipe(LOCAL_REACH)
     if recipe.inputs is None:
         raise InvalidArgumentError("the target", "must be a teacher or a model file")
     app = create_teacher_app(recipe.build(), recipe.inputs, defences)

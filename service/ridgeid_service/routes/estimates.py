@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body
 
 from ridgeid_service.context import Service
 from ridgeid_service.estimates import Size, estimate_job, estimate_size
-from ridgeid_service.requests import EXAMPLES, JobRequest
+from ridgeid_service.kinds.identify import EXAMPLES, IdentifyRequest
 from ridgeid_service.views import EstimateView
 
 SIZE_EXAMPLE: dict[str, Any] = {"size": {"summary": "A size alone", "value": {"inputs": 50, "neurons": 1000}}}
@@ -20,5 +20,5 @@ def estimate_cost(
 ) -> EstimateView:
     """Queries and memory for a job as you would submit it, or for `inputs`, `neurons`, `outputs` and `options`."""
     if "target" in document:
-        return estimate_job(JobRequest.model_validate(document), service.reach)
+        return estimate_job(IdentifyRequest.model_validate(document), service.reach)
     return estimate_size(Size.model_validate(document))

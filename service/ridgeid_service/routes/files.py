@@ -1,11 +1,13 @@
-"""Model files for jobs to identify."""
+"""Model files for jobs to identify, and tables for jobs to fit."""
 
 from http import HTTPStatus
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from ridgeid import tables
 from ridgeid.errors import InvalidArgumentError
+from ridgeid.formats import NetworkFormat
 from ridgeid_service.context import Service
 from ridgeid_service.views import FileView
 from ridgeid_workers.model_files import check_model_file
@@ -22,9 +24,12 @@ router = APIRouter(prefix="/v1/files", tags=["files"], max_body_size=MAX_UPLOAD_
 
 @router.post("", status_code=HTTPStatus.CREATED, openapi_extra={"requestBody": {"required": True, "content": _BODY}})
 async def upload_file(request: Request, service: Service, response: Response) -> FileView:
-    """Store an ONNX model, or a network as npz, JSON or safetensors, of up to 256 MiB: the body, or a form's file."""
+    """Store a model (ONNX, npz, JSON, safetensors) or a table (CSV, TSV, Parquet, npz) of up to 256 MiB.
+
+    It is the body, or a form's file. A table is checked when a job names it and its target.
+    """
     data = await _content(request)
-    format = await run_in_threadpool(check_model_file, data)
+    format = await run_in_threadpool(_format, data)
     file_id = await run_in_threadpool(service.files.add, data)
     response.headers["Location"] = f"{router.prefix}/{file_id}"
     return FileView(id=file_id, format=format, bytes=len(data))
@@ -34,6 +39,15 @@ async def upload_file(request: Request, service: Service, response: Response) ->
 def delete_file(id: str, service: Service) -> None:
     """Forget the file. A job that has yet to start on it will fail."""
     service.files.delete(id)
+
+
+def _format(data: bytes) -> NetworkFormat | tables.TableFormat:
+    try:
+        return check_model_file(data)
+    except InvalidArgumentError:
+        if table_format := tables.resembles(data):
+            return table_format
+        raise
 
 
 async def _content(request: Request) -> bytes:

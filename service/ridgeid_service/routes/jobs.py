@@ -14,10 +14,10 @@ from ridgeid.checks import MAX_COUNT
 from ridgeid.formats import NetworkFormat
 from ridgeid_service.admission import admit
 from ridgeid_service.context import Context, Service
-from ridgeid_service.requests import EXAMPLES, JobRequest
+from ridgeid_service.requests import EXAMPLES, AnyRequest
 from ridgeid_service.resumption import Resumption
 from ridgeid_service.store.jobs import unknown_job
-from ridgeid_service.views import JobPage, JobView, ResultView, Status
+from ridgeid_service.views import AnyResult, JobPage, JobView, Status
 
 MAX_PAGE = 500
 MAX_WAIT_SECONDS = 60
@@ -53,7 +53,7 @@ IdempotencyKey = Annotated[
 
 @router.post("", status_code=HTTPStatus.ACCEPTED)
 async def submit_job(
-    request: Annotated[JobRequest, Body(openapi_examples=EXAMPLES)],
+    request: Annotated[AnyRequest, Body(openapi_examples=EXAMPLES)],
     service: Service,
     response: Response,
     wait: WaitSeconds,
@@ -86,9 +86,9 @@ async def get_job(job_id: JobId, service: Service, wait: WaitSeconds) -> JobView
     return await _when_finished(service, await run_in_threadpool(service.jobs.get, job_id), wait)
 
 
-@router.get("/{id}/result", response_model=ResultView)
+@router.get("/{id}/result", response_model=AnyResult)
 def get_result(job_id: JobId, service: Service) -> Response:
-    """The verdict and its costs. A job that failed verification has one too."""
+    """The report, whose `kind` is the job's. A job that failed verification has one too."""
     return Response(service.jobs.document(job_id, "result"), media_type="application/json")
 
 

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, Engine, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from ridgeid_service.admission import Ticket
+from ridgeid_service.kinds.base import JobRequest
 from ridgeid_service.refusals import RefusedError
-from ridgeid_service.requests import JobRequest
 from ridgeid_service.store.database import clock
 from ridgeid_service.store.tables import documents, jobs
 from ridgeid_service.views import UNFINISHED, JobPage, JobView, Status

@@ -11,11 +11,11 @@ from typing import Any
 from sqlalchemy import Connection, Engine, delete, func, insert, select, update
 
 from ridgeid.result import Progress
-from ridgeid_service.admission import Lane
-from ridgeid_service.requests import JobRequest
+from ridgeid_service.kinds.base import JobRequest, Lane
+from ridgeid_service.requests import restore_request
 from ridgeid_service.store.database import clock, scrub
 from ridgeid_service.store.tables import documents, jobs, journal
-from ridgeid_service.views import RESULT, ResultView
+from ridgeid_service.views import RESULT, AnyResult
 
 
 class LeaseLostError(Exception):
@@ -58,7 +58,7 @@ class Leases:
             row = connection.execute(query).first()
         if row is None:
             raise LeaseLostError
-        return JobRequest.restored(row.request, row.secrets)
+        return restore_request(row.request, row.secrets)
 
     def journal(self, lease: Lease) -> list[bytes]:
         query = select(journal.c.entries).where(journal.c.job_id == lease.job_id).order_by(journal.c.position)
@@ -74,16 +74,16 @@ class Leases:
                 connection.execute(delete(journal).filter_by(**place))
                 connection.execute(insert(journal).values(entries=page[1], **place))
 
-    def finish(self, lease: Lease, result: ResultView, network: bytes) -> None:
+    def finish(self, lease: Lease, result: AnyResult, network: bytes | None) -> None:
         values: dict[str, Any] = {"queries": result.queries, "neurons_found": result.neurons}
-        if result.verified:
+        if result.succeeded:
             values |= {"status": "succeeded", "progress": 1.0, "stage": None}
         else:
             values |= {"status": "failed", "error": _storable(result.message)}
         with self._engine.begin() as connection:
             _write(connection, lease, finished_at=self._now, **values)
             _close(connection, lease.job_id, result=RESULT.dump_json(result).decode(), network=network)
-            if result.verified:
+            if result.succeeded:
                 connection.execute(delete(journal).where(journal.c.job_id == lease.job_id))
 
     def fail(self, lease: Lease, error: str) -> None:
