@@ -12,7 +12,7 @@ def isolated():
 @pytest.fixture(scope="module")
 def stack(isolated):
     with Stack() as started:
-        started.start("head")
+        started.head = started.start("head")
         yield started
         for log in started.logs.iterdir():
             print(f"--- {log.name}\n{log.read_text()}")

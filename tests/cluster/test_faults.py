@@ -70,8 +70,8 @@ class Deployment:
         self.stack, self.nodes = stack, [stack.start("worker", "--cpus=1") for _ in range(2)]
         self.start_service()
 
-    def start_service(self):
-        self.service = self.stack.start("service")
+    def start_service(self, *flags):
+        self.service = self.stack.start("service", *flags)
         self.client = self.stack.connect(self.service)
 
     def busy_worker(self):
@@ -137,12 +137,22 @@ def test_the_service_is_killed_and_started_again(deployment, hold):
 
 def test_a_replica_that_is_told_to_stop_hands_its_job_to_another(deployment, hold):
     job, first, processes = hold(deployment.client), deployment.service, family(deployment.service.pid)
-    client = deployment.stack.connect(deployment.stack.start("service", "--port=8001"))
+    deployment.start_service("--port=8001")
     first.terminate()
     assert first.wait(60) == 0
-    assert job.check_recovery(client).attempt == 2
+    assert job.check_recovery(deployment.client).attempt == 2
     assert f"job={job.id} handed back" in (deployment.stack.logs / "service").read_text()
     assert gone(processes)
+
+
+def test_the_head_is_killed_and_all_that_hung_on_it_ends_to_be_started_again(deployment, hold):
+    job, stack = hold(deployment.client), deployment.stack
+    kill_family(stack.head.pid)
+    start, stack.head = time.monotonic(), stack.start("head")
+    for process in (*deployment.nodes, deployment.service):
+        assert process.wait(180) != 0
+    print(f"\nthe nodes and the service ended in {time.monotonic() - start:.1f} s")
+    assert job.check_recovery(Deployment(stack).client).attempt > 1
 
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])

@@ -29,10 +29,15 @@ QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "nowhere:",  # a head node reports even that statistics are off
 }
+PROMPT = {  # by default Ray takes up to a minute to notice that a node or the head is gone
+    "RAY_gcs_rpc_server_reconnect_timeout_s": "20",
+    "RAY_health_check_period_ms": "1000",
+    "RAY_raylet_liveness_self_check_interval_ms": "5000",
+}
 
 
 def prepare_environment() -> None:
-    os.environ.update(QUIET)
+    os.environ.update(PROMPT | dict(os.environ) | QUIET)
 
 
 @contextmanager
