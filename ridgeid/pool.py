@@ -1,5 +1,7 @@
 """The one interface through which work fans out, and its in-process implementation."""
 
+import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
@@ -10,6 +12,12 @@ BlackBox = Callable[[Array], Any]
 Shared = TypeVar("Shared")
 Shard = TypeVar("Shard")
 Outcome = TypeVar("Outcome")
+
+
+def even_shards(count: int, most: int) -> list[slice]:
+    """Equal parts of ``count`` rows, of at most ``most`` each: one, or an even number, to leave no worker over."""
+    parts = 1 if count <= most else min(2 * math.ceil(count / most / 2), count)
+    return [slice(*ends) for ends in itertools.pairwise(count * part // parts for part in range(parts + 1))]
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ import numpy as np
 
 from ridgeid.backend import Array, Backend
 from ridgeid.hessian.packing import Packing, unpacked_size
-from ridgeid.hessian.span import Span
+from ridgeid.hessian.span import Span, Spectrum
 from ridgeid.hessian.spm import NEAR_COSINE, Ascent, Maximizers, Restarts, ascend, polish
 from ridgeid.job import Job
+from ridgeid.pool import Worker, even_shards
 
 RESTARTS_PER_MISSING = 1.0
 LEAST_RESTARTS = 32
@@ -64,7 +65,7 @@ def collect_directions(job: Job, span: Span, guesses: Array) -> Maximizers:
 
 
 def restart_shards(job: Job, count: int) -> list[Restarts]:
-    return [(job.seed(), len(part)) for part in np.array_split(range(count), math.ceil(count / SHARD_RESTARTS))]
+    return [(job.seed(), shard.stop - shard.start) for shard in even_shards(count, SHARD_RESTARTS)]
 
 
 def distinct(directions: Array, cosine: float) -> Array:
@@ -87,17 +88,17 @@ def _polished(job: Job, span: Span, starts: Array) -> Maximizers:
     """Those of the polished starts that lie as near the span as the Hessians' errors allow."""
     if not len(starts):
         return Maximizers(starts, np.zeros(0), np.zeros(0))
-    return job.dispatch(
-        _genuine, span.basis, span.complement, span.spectrum.singular_values, span.spectrum.error, starts
-    )
+    shared = span.basis, span.complement, span.spectrum
+    shards = [starts[shard] for shard in even_shards(len(starts), SHARD_RESTARTS)]
+    return Maximizers.join(list(job.pool.map(_genuine, shared, shards)))
 
 
-def _genuine(xp: Backend, basis: Array, complement: Array, values: Array, error: float, starts: Array) -> Maximizers:
+def _genuine(worker: Worker, span: tuple[Array, Array, Spectrum], starts: Array) -> Maximizers:
+    xp, (basis, complement, spectrum) = worker.xp, span
     found = polish(xp, complement, starts)
     atoms = Packing.of(xp, starts.shape[1]).atoms(xp.asarray(found.directions))
-    expected = error * xp.to_host(
-        xp.linalg.norm(atoms @ xp.asarray(basis).T / xp.asarray(values[: len(basis)]), axis=1)
-    )
+    values = xp.asarray(spectrum.singular_values[: len(basis)])
+    expected = spectrum.error * xp.to_host(xp.linalg.norm(atoms @ xp.asarray(basis).T / values, axis=1))
     random_distance = math.sqrt(len(complement) / basis.shape[1])
     return found[
         found.distances <= np.minimum(DISTANCE_MARGIN * expected + LEAST_ERROR, MAX_DISTANCE * random_distance)

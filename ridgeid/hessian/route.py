@@ -118,7 +118,7 @@ class HessianRoute:
         while True:
             evidence = collection.evidence(student)
             with job.stage("span"):
-                span = job.dispatch(find_span, evidence)
+                span = find_span(job, evidence)
                 job.stopped = f"the singular values fall to the Hessians' error after {span.spectrum.rank:,}"
             with job.stage("hessians"):
                 if not collection.gather(student, span.spectrum):

@@ -6,16 +6,18 @@ improves the second part shrinks, and weaker neurons come into view.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ridgeid.activations import ACTIVATIONS
-from ridgeid.backend import Array, Backend
+from ridgeid.backend import NUMPY, Array, Backend
 from ridgeid.hessian.packing import Packing, packed_size
 from ridgeid.hessian.stencil import Stencils, contrasts, hessians
+from ridgeid.job import Job
 from ridgeid.links import LinkName, weigh
 from ridgeid.network import Network
+from ridgeid.pool import Worker, even_shards
 
 QUIET_ROW = 0.1  # of the typical Hessian: third derivatives do not vanish with the second
 RESIDUAL_TRUNCATION = 2.0  # an error in a neuron is rougher than the neuron
@@ -25,6 +27,7 @@ NOISE_DOUBT = 4.0  # rounding errors differ from place to place
 TRUNCATION_DOUBT = 30.0  # steep neurons have a larger error than typical ones
 LIFTED_PER_NEURON = 6
 CLEAR_GAP = 3.0
+SHARD_HESSIANS = 640  # each shard forms the powers of the student's steps anew
 
 
 @dataclass(frozen=True)
@@ -45,31 +48,51 @@ class Hessians:
     """(n, K, entries), times the squared step."""
     weights: Array
     """(n, K): 1 / the expected norm of each Hessian's error."""
+    rows: int
+    """How many independent ones could be read."""
     misfit: float
     """The share of the Hessians that the student leaves unexplained."""
     truncation_share: float
     """The truncation error over the noise, for a typical Hessian."""
 
 
-def weighted_hessians(xp: Backend, evidence: Evidence) -> Hessians:
-    stencils, link, student = evidence.stencils, evidence.link, evidence.student
-    packed = hessians(xp, stencils.corrected(xp, student), evidence.dimensions)
-    precision = xp.asarray(stencils.weights) / math.sqrt(2 * packed.shape[2])
+def _read(worker: Worker, _shared: None, evidence: Evidence) -> list[Array]:
+    return [worker.xp.to_host(part) for part in _sized_hessians(worker.xp, evidence)]
 
-    def sizes(rows: Array) -> Array:
+
+def _sized_hessians(xp: Backend, evidence: Evidence) -> tuple[Array, Array, Array]:
+    """The Hessians, their squared norms over the noise, and those of what the student leaves of them."""
+    packed = hessians(xp, evidence.stencils.corrected(xp, evidence.student), evidence.dimensions)
+
+    def squares(rows: Array) -> Array:
+        return (weigh(xp, evidence.link, rows, _precision(xp, evidence)) ** 2).sum(axis=2)
+
+    whole = squares(packed)
+    if evidence.student is None:
+        return packed, whole, whole
+    return packed, whole, RESIDUAL_TRUNCATION**2 * squares(packed - _student_hessians(xp, evidence, evidence.student))
+
+
+def _precision(xp: Backend, evidence: Evidence) -> Array:
+    return xp.asarray(evidence.stencils.weights) / math.sqrt(2 * packed_size(evidence.dimensions))
+
+
+def _weighted(xp: Backend, evidence: Evidence, packed: Array, whole: Array, unexplained: Array) -> Hessians:
+    precision, link = _precision(xp, evidence), evidence.link
+
+    def sizes(squares: Array) -> Array:
         """(n, K) norms, evened out into a factor for each centre and one for each output."""
-        squares, tiny = (weigh(xp, link, rows, precision) ** 2).sum(axis=2), xp.finfo(float).tiny
+        tiny = xp.finfo(float).tiny
         by_output = squares.sum(axis=0) / ((precision**2).sum(axis=0) + tiny)
         by_output = xp.full_like(by_output, float(by_output.mean())) if link == "softmax" else by_output
         by_centre = squares.sum(axis=1) / (precision**2 @ by_output + tiny)
         return xp.sqrt((by_centre[:, None] + QUIET_ROW**2 * xp.median(by_centre)) * by_output + tiny)
 
-    whole = unexplained = sizes(packed)
-    if student is not None:
-        unexplained = RESIDUAL_TRUNCATION * sizes(packed - _student_hessians(xp, evidence, student))
-    shares = evidence.truncation * unexplained * precision
-    misfit = float(xp.median(unexplained / whole))
-    return Hessians(packed, precision / xp.sqrt(1 + shares**2), misfit, float(xp.sqrt((shares**2).mean())))
+    shares = evidence.truncation * sizes(unexplained) * precision
+    misfit = float(xp.median(sizes(unexplained) / sizes(whole)))
+    per_centre = (evidence.stencils.weights > 0).sum(axis=1)
+    rows = int(np.maximum(per_centre - (link == "softmax"), 0).sum())
+    return Hessians(packed, precision / xp.sqrt(1 + shares**2), rows, misfit, float(xp.sqrt((shares**2).mean())))
 
 
 def slice_weights(evidence: Evidence, network: Network) -> Array:
@@ -114,17 +137,24 @@ class Span:
 
 def measure_spectrum(xp: Backend, evidence: Evidence) -> Spectrum:
     """The singular values alone, which is several times quicker than the span."""
-    found = weighted_hessians(xp, evidence)
+    found = _weighted(xp, evidence, *_sized_hessians(xp, evidence))
     matrix = _matrix(xp, weigh(xp, evidence.link, found.packed, found.weights))
-    return _spectrum(xp, evidence, found, xp.sqrt(xp.abs(xp.linalg.eigvalsh(matrix @ matrix.T)[::-1])))
+    return _spectrum(xp, found, xp.sqrt(xp.abs(xp.linalg.eigvalsh(matrix @ matrix.T)[::-1])))
 
 
-def find_span(xp: Backend, evidence: Evidence) -> Span:
-    found = weighted_hessians(xp, evidence)
-    values, rows = _principal_rows(xp, _matrix(xp, weigh(xp, evidence.link, found.packed, found.weights)))
-    spectrum = _spectrum(xp, evidence, found, values)
-    on_host = Hessians(xp.to_host(found.packed), xp.to_host(found.weights), found.misfit, found.truncation_share)
-    return Span(spectrum, *_frame(xp, rows, spectrum.rank), on_host)
+def find_span(job: Job, evidence: Evidence) -> Span:
+    """The student's error is taken off in shards; the decomposition is one task."""
+    stencils = evidence.stencils
+    shards = even_shards(len(stencils.centres), math.ceil(SHARD_HESSIANS / stencils.scores.shape[1]))
+    parts = job.pool.map(_read, None, [replace(evidence, stencils=stencils.at(shard)) for shard in shards])
+    found = _weighted(NUMPY, evidence, *map(np.concatenate, zip(*parts, strict=True)))
+    return Span(*job.dispatch(_decompose, found, evidence.link), found)
+
+
+def _decompose(xp: Backend, found: Hessians, link: LinkName) -> tuple[Spectrum, Array, Array]:
+    values, rows = _principal_rows(xp, _matrix(xp, weigh(xp, link, *map(xp.asarray, (found.packed, found.weights)))))
+    spectrum = _spectrum(xp, found, values)
+    return spectrum, *_frame(xp, rows, spectrum.rank)
 
 
 def unweighted_span(xp: Backend, stencils: Stencils, dimensions: int, rank: int) -> tuple[Array, Array, Array]:
@@ -153,11 +183,10 @@ def _matrix(xp: Backend, packed: Array) -> Array:
     return xp.linalg.qr(matrix, mode="r") if len(matrix) > matrix.shape[1] else matrix
 
 
-def _spectrum(xp: Backend, evidence: Evidence, found: Hessians, singular_values: Array) -> Spectrum:
-    per_centre = (evidence.stencils.weights > 0).sum(axis=1)
-    rows = int(np.maximum(per_centre - (evidence.link == "softmax"), 0).sum())
+def _spectrum(xp: Backend, found: Hessians, singular_values: Array) -> Spectrum:
+    rows = found.rows
     values = xp.to_host(singular_values)[: max(rows, 1)]
-    noise_edge = 1 + math.sqrt(rows / packed_size(evidence.dimensions))
+    noise_edge = 1 + math.sqrt(rows / found.packed.shape[2])
     threshold = max(RANK_MARGIN * noise_edge, GRAM_RESOLUTION * values[0])
     rank = _rank(values, threshold, doubt=min(NOISE_DOUBT + found.truncation_share, TRUNCATION_DOUBT))
     return Spectrum(values, rows, rank, found.misfit, found.truncation_share)

@@ -148,11 +148,12 @@ def polish(xp: Backend, complement: Array, starts: Array, max_steps: int = MAX_N
             jacobians = (current[block] @ stacked).reshape(len(current[block]), equations, dimensions)
             normal[active[block]] = jacobians.transpose(0, 2, 1) @ jacobians
         # With J = C u the residuals are J u, so JᵀJ holds the gradient and the distance too.
-        radial = current[:, :, None] * current[:, None, :]
-        tangent = xp.eye(dimensions) - radial
-        gradients = tangent @ (normal[active] @ current[:, :, None])
-        normal[active] = tangent @ normal[active] @ tangent + radial + ROUNDING * xp.eye(dimensions)
-        steps = -xp.linalg.solve(normal[active], gradients)[:, :, 0] / 2
+        pulls = (normal[active] @ current[:, :, None])[:, :, 0]
+        squares = (pulls * current).sum(axis=1, keepdims=True)
+        # JᵀJ on the tangent space, and 1 along u, is an update of rank two.
+        lever = current[:, :, None] * (pulls - (squares + 1) / 2 * current)[:, None, :]
+        normal[active] += ROUNDING * xp.eye(dimensions) - lever - lever.transpose(0, 2, 1)
+        steps = -xp.linalg.solve(normal[active], (pulls - squares * current)[:, :, None])[:, :, 0] / 2
         lengths = xp.linalg.norm(steps, axis=1)
         moved = current + steps * (MAX_TURN / xp.maximum(lengths, MAX_TURN))[:, None]
         directions[active] = moved / xp.linalg.norm(moved, axis=1, keepdims=True)

@@ -23,6 +23,7 @@ from ridgeid.hessian.packing import Packing, packed_size
 from ridgeid.links import invert_link
 from ridgeid.network import Network
 from ridgeid.oracle import Oracle
+from ridgeid.pool import even_shards
 
 TAYLOR_REACH = 0.15  # of a pre-activation; further out the student is evaluated instead
 TAYLOR_ERROR = 1e-10  # relative to the Hessian's own term
@@ -93,9 +94,7 @@ def query_stencils(oracle: Oracle, simplex: Simplex, centres: Array, pairs: Arra
         used, renumbered = np.unique(pairs[:, start : start + limit], return_inverse=True)
         parts.append((oracle.region.displacements(side * simplex.vertices(used)), renumbered.reshape(2, -1)))
     batches = [
-        StencilBatch(inputs[start : start + centres_per_batch], *part)
-        for start in range(0, len(centres), centres_per_batch)
-        for part in parts
+        StencilBatch(inputs[shard], *part) for shard in even_shards(len(centres), centres_per_batch) for part in parts
     ]
     scores = invert_link(oracle.link, oracle.gate.ask_batches(batches))
     return scores.reshape(len(centres), pairs.shape[1], -1).transpose(0, 2, 1)
@@ -114,7 +113,7 @@ class Stencils:
     weights: Array
     """(n, K): 1 / the noise in those scores, or 0 where they cannot be read."""
 
-    def at(self, centres: list[int]) -> "Stencils":
+    def at(self, centres: list[int] | slice) -> "Stencils":
         return replace(self, centres=self.centres[centres], scores=self.scores[centres], weights=self.weights[centres])
 
     def corrected(self, xp: Backend, student: Network | None) -> Array:
