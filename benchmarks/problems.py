@@ -9,8 +9,10 @@ from ridgeid import Network, Teacher
 from ridgeid.canonical import with_activation
 from ridgeid.hessian.collection import capacity
 from ridgeid.metrics import neuron_gaps, neuron_rows
+from ridgeid.student import select_neurons
 
-ACTIVATIONS = ("tanh", "sigmoid", "softplus", "gelu", "silu")
+WIDEST = 120
+SMOOTH = ("tanh", "sigmoid", "softplus", "gelu", "silu")
 NOISES = ("exact", "exact", "float32", "rounded", "gaussian")
 FRESH_POINTS = 4000
 BOX_RADIUS = 2.0
@@ -34,15 +36,21 @@ class Problem:
         return cls(teacher, np.ones(teacher.inputs), np.zeros(teacher.inputs), **changes)
 
     @classmethod
-    def draw(cls, seed: int) -> "Problem":
-        """3 to 40 inputs, up to 70% of the widths that a span can hold, 1 to 6 outputs, units from 1e-2 to 1e2."""
+    def draw(cls, seed: int, for_hyperplanes: bool = False) -> "Problem":
+        """3 to 40 inputs, 1 to 6 outputs, units from 1e-2 to 1e2, and up to 70% of the widths that a span can hold.
+
+        For the hyperplanes any width up to 120, and half are ReLU. The others are unbounded, and kinks have no link.
+        """
         rng = np.random.default_rng([seed, 1])
         inputs = round(math.exp(rng.uniform(math.log(3), math.log(40))))
-        widest = min(max(0.7 * capacity(inputs), 2), 120)
+        widest = WIDEST if for_hyperplanes else min(max(0.7 * capacity(inputs), 2), WIDEST)
         neurons = round(widest ** math.sqrt(rng.random()))
         outputs = int(rng.choice([1, 1, 1, 2, 6]))
-        teacher = Teacher(inputs, neurons, str(rng.choice(ACTIVATIONS)), seed, "general", outputs).build()
+        activation = str(rng.choice(SMOOTH + ("relu",) * len(SMOOTH) * for_hyperplanes))
+        teacher = Teacher(inputs, neurons, activation, seed, "general", outputs).build()
+        from_afar = for_hyperplanes and activation != "relu"
         link = str(rng.choice(["identity", "identity", "identity", "sigmoid" if outputs == 1 else "softmax"]))
+        link = "identity" if from_afar and activation not in ("tanh", "sigmoid") else link
         spread = teacher(rng.standard_normal((FRESH_POINTS, inputs))).std(axis=0).mean()
         gain = 10 ** rng.uniform(-3, 3) if link == "identity" else rng.uniform(1, 3) / spread
         offset = teacher.offset * gain
@@ -51,7 +59,7 @@ class Problem:
             offset = offset - teacher(rng.standard_normal((FRESH_POINTS, inputs))).mean(axis=0)
         teacher = replace(teacher, offset=offset, link=link)
         units = 10 ** (rng.uniform(-2, 2) + rng.choice([0, 0, 1]) * rng.uniform(-1, 1, inputs))
-        bounded = bool(rng.random() < 1 / 3)
+        bounded = bool(rng.random() < 1 / 3) and not from_afar
         spread = teacher(rng.standard_normal((FRESH_POINTS, inputs))).std(axis=0).mean()
         level = spread * 10 ** rng.uniform(-8, -4)
         return cls(teacher, units, bounded * units * rng.normal(0, 3, inputs), bounded, str(rng.choice(NOISES)), level)
@@ -97,7 +105,17 @@ class Problem:
         truth = self.teacher(points)
         output_error = math.sqrt(np.mean((standard(points) - truth) ** 2) / np.mean(truth.var(axis=0)))
         standard = with_activation(standard, self.teacher.activation)
-        if (standard.neurons, standard.activation) != (self.teacher.neurons, self.teacher.activation):
+        teacher = self.teacher
+        if teacher.activation == "relu" and standard.neurons < teacher.neurons:  # some never switch where it matters
+            teacher = select_neurons(
+                teacher, np.unique(np.abs(unit_rows(standard) @ unit_rows(teacher).T).argmax(axis=1))
+            )
+        if (standard.neurons, standard.activation) != (teacher.neurons, teacher.activation):
             return math.inf, output_error
-        gaps, rows = neuron_gaps(self.teacher, standard), neuron_rows(self.teacher)
-        return float(np.max(np.linalg.norm(gaps, axis=1) / np.linalg.norm(rows, axis=1))), output_error
+        gaps, rows = neuron_gaps(teacher, standard), neuron_rows(teacher)
+        return float(np.max(np.linalg.norm(gaps, axis=1) / np.linalg.norm(rows, axis=1), initial=0)), output_error
+
+
+def unit_rows(network: Network) -> np.ndarray:
+    rows = neuron_rows(network)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)

@@ -1,6 +1,6 @@
 """How often is a random black box verified, and is a verified one ever wrong?
 
-python -m benchmarks.random_problems [FIRST_SEED [COUNT]]
+python -m benchmarks.random_problems [auto|hyperplanes [FIRST_SEED [COUNT]]]
 """
 
 import sys
@@ -16,11 +16,13 @@ EXACT_LIMITS = (1e-4, 1e-6)
 NOISY_LIMITS = (5e-2, 3e-4)
 
 
-def main(first: int = 0, count: int = 200) -> int:
+def main(method: str = "auto", first: int = 0, count: int = 200) -> int:
     runs, wrong = defaultdict(list), 0
     for seed in range(first, first + count):
-        problem = Problem.draw(seed)
-        result = ridgeid.identify(problem.black_box(), problem.teacher.inputs, seed=seed, **problem.options)
+        problem = Problem.draw(seed, for_hyperplanes=method == "hyperplanes")
+        result = ridgeid.identify(
+            problem.black_box(), problem.teacher.inputs, seed=seed, method=method, **problem.options
+        )
         errors = problem.errors(result.network)
         is_wrong = result.verified and np.any(
             np.greater(errors, EXACT_LIMITS if problem.noise == "exact" else NOISY_LIMITS)
@@ -43,4 +45,4 @@ def main(first: int = 0, count: int = 200) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main(*sys.argv[1:2], *map(int, sys.argv[2:])))

@@ -7,21 +7,32 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from ridgeid.backend import Array, Backend
 from ridgeid.gate import BudgetSpentError, Gate
 from ridgeid.journal import Journal
-from ridgeid.options import Options
+from ridgeid.options import Method, Options
 from ridgeid.pool import Pool, Worker
 from ridgeid.result import Choices, Progress, StageReport
 from ridgeid.student import Student
 
 log = logging.getLogger("ridgeid")
 
-Stage = Literal["probe", "hessians", "span", "directions", "lift", "signs and shifts", "refinement", "verification"]
+Stage = Literal[
+    "probe",
+    "hessians",
+    "span",
+    "directions",
+    "lift",
+    "walks",
+    "readings",
+    "signs and shifts",
+    "refinement",
+    "verification",
+]
 P = ParamSpec("P")
 Outcome = TypeVar("Outcome")
 
@@ -32,6 +43,8 @@ STAGE_FRACTIONS: dict[Stage, tuple[float, float]] = {
     "span": (0.5, 0.55),
     "directions": (0.55, 0.75),
     "lift": (0.75, 0.8),
+    "walks": (0.05, 0.2),
+    "readings": (0.2, 0.8),
     "signs and shifts": (0.8, 0.85),
     "refinement": (0.85, 0.97),
     "verification": (0.97, 1.0),
@@ -40,6 +53,11 @@ STAGE_FRACTIONS: dict[Stage, tuple[float, float]] = {
 
 class NotIdentifiableError(Exception):
     """No further work can identify this black box. The pipeline turns this into a result."""
+
+
+class Route(NamedTuple):
+    method: Method
+    reason: str
 
 
 class Job:
@@ -53,8 +71,10 @@ class Job:
         self.stopped = ""
         """A stage says here why it stopped."""
         self.neurons_found = 0
+        self.discoveries: list[tuple[float, int, int]] = []
         self.least_neurons = 0
         """A lower bound on the width."""
+        self.route = Route("paper" if options.method == "paper" else "hessian", "no route was reached")
         self.choices: Choices | None = None
         self.singular_values: Array = np.zeros(0)
         self.best: Student | None = None
@@ -63,6 +83,11 @@ class Job:
         self._on_progress = on_progress
         self._fraction = 0.0
         self._streams: Counter[Stage] = Counter()
+        self._start = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._start
 
     @contextmanager
     def stage(self, name: Stage) -> Iterator[None]:
@@ -91,6 +116,8 @@ class Job:
         share = max(share, self.gate.queries / self._expected_queries)
         start, end = STAGE_FRACTIONS[self.current]
         self._fraction = max(self._fraction, start + min(share, 1.0) * (end - start))
+        if self.neurons_found != (self.discoveries[-1][2] if self.discoveries else 0):
+            self.discoveries.append((self.seconds, self.gate.queries, self.neurons_found))
         if self._on_progress:
             self._on_progress(Progress(self.current, self._fraction, self.gate.queries, self.neurons_found))
 

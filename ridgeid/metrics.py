@@ -42,7 +42,7 @@ def score(
 def neuron_gaps(teacher: Network, student: Network) -> Array:
     """(m, D + 1): each teacher neuron's weights and bias less those of its match, in networks of equal width."""
     true_rows, rows = neuron_rows(teacher), neuron_rows(with_activation(student, teacher.activation))
-    products = true_rows @ rows.T
+    products = true_rows @ rows.T / np.outer(*(np.linalg.norm(part, axis=1) for part in (true_rows, rows)))
     order = optimize.linear_sum_assignment(np.abs(products), maximize=True)
     return true_rows - np.sign(products[order])[:, None] * rows[order[1]]
 

@@ -105,8 +105,9 @@ def fit_noise(link: LinkName, lines: Lines) -> Noise:
     if len(variances):
         shapes = np.column_stack([np.ones(len(variances)), *magnifications(link, lines.scores[measured])]) ** 2
         parts = _variance_parts(shapes, variances, floors)
-        # Outputs nearer to 0 than any that were measured are not trusted to be better than those.
-        parts[1] = max(parts[1], parts[0] / shapes[:, 1].max() / TRUSTED_BEYOND**2)
+        # Outputs are trusted to keep their precision twice as many decades towards 0 as were measured.
+        deepest = shapes[:, 1].max()
+        parts[1] = max(parts[1], parts[0] / deepest / max(deepest, TRUSTED_BEYOND**2))
         parts[2], typical = parts[1:].max(), np.quantile(shapes @ parts, 1 / 4)
     in_scores, near_zero, near_one = map(float, np.sqrt(parts))
     return Noise(link, in_scores * ones, np.sqrt(typical) * ones, near_zero, near_one)

@@ -12,7 +12,7 @@ from ridgeid.checks import MAX_INPUTS, MAX_NEURONS, check_choice, check_integer,
 from ridgeid.errors import InvalidArgumentError
 from ridgeid.links import LinkName
 
-Method = Literal["auto", "hessian", "paper"]
+Method = Literal["auto", "hessian", "hyperplanes", "paper"]
 Refinement = Literal["newton", "gradient-descent"]
 Bound = float | Sequence[float]
 
@@ -109,6 +109,10 @@ class Options:
         for bound in self.bounds or ():
             if np.shape(bound) not in ((), (inputs,)):
                 raise InvalidArgumentError("bounds", f"must hold one number or {inputs} a side, not {np.size(bound)}")
+        if self.activation == "relu" and self.method == "hessian":
+            raise InvalidArgumentError("method", 'cannot be "hessian" for relu, which has no Hessians')
+        if self.refinement == "gradient-descent" and (self.method == "hyperplanes" or self.activation == "relu"):
+            raise InvalidArgumentError("refinement", 'must be "newton" on the hyperplane route')
         if self.method != "paper":
             return
         if self.neurons is None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ridgeid.backend import Array
 from ridgeid.gate import Gate
 from ridgeid.links import LinkName, invert_link
@@ -16,6 +18,8 @@ class Oracle:
 
     def outputs(self, points: Array) -> Array:
         """(..., K) outputs at (..., D) working points."""
+        if not points.size:
+            return np.zeros((*points.shape[:-1], self.gate.outputs))
         outputs = self.gate.ask(self.region.inputs(points.reshape(-1, points.shape[-1])))
         return outputs.reshape(*points.shape[:-1], -1)
 

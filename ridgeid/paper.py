@@ -58,7 +58,7 @@ def paper_route(job: Job, found: Survey) -> Iterator[Student]:
         )
     weights = _weights(job, found, neurons)
     with job.stage("signs and shifts"):
-        job.best = Student.unrated(_signs_and_shifts(job, found.oracle, weights))
+        job.best = Student.unrated(signs_and_shifts(job, found.oracle, weights))
     with job.stage("refinement"):
         network = descend_on_shifts(job, found, job.best.network)
     yield Student.unrated(network)
@@ -91,7 +91,7 @@ def _weights(job: Job, found: Survey, neurons: int) -> Array:
     return weights / np.linalg.norm(weights, axis=1, keepdims=True)
 
 
-def _signs_and_shifts(job: Job, oracle: Oracle, weights: Array) -> Network:
+def signs_and_shifts(job: Job, oracle: Oracle, weights: Array) -> Network:
     """Algorithm 3: second and third derivatives at the origin along each weight."""
     step = job.options.paper.difference_step
     lines = oracle.scores(step * DIFFERENCE_OFFSETS[:, None] * weights[:, None])[:, :, 0]

@@ -1,7 +1,6 @@
 """One identification, from the first probe to the verdict. Whatever is heavy runs on the pool."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
@@ -11,17 +10,14 @@ from ridgeid.backend import select_backend
 from ridgeid.canonical import canonical
 from ridgeid.errors import InvalidArgumentError
 from ridgeid.gate import BudgetSpentError
-from ridgeid.hessian.route import HessianRoute
 from ridgeid.job import Job, NotIdentifiableError
 from ridgeid.journal import Journal
 from ridgeid.messages import budget_message, rejected_message, verified_message, with_link_hint
 from ridgeid.options import Options
-from ridgeid.paper import paper_route, paper_survey
 from ridgeid.pool import BlackBox, LocalPool, Pool, Worker
-from ridgeid.probe import Survey, probe
-from ridgeid.refinement.refiner import Refiner
 from ridgeid.region import Region
 from ridgeid.result import Progress, Result
+from ridgeid.routes import students, survey_for
 from ridgeid.student import Student
 from ridgeid.verdict import Verdict, describe_region, verify
 
@@ -47,13 +43,13 @@ def run(
 ) -> Result:
     """Identify the black box that the pool's workers hold, paying for no answer that the journal has."""
     options.check_for(inputs)
-    start, job = time.perf_counter(), Job(pool, options, on_progress, journal)
+    job = Job(pool, options, on_progress, journal)
     region, survey, verdict = Region.within(inputs, options.bounds), None, None
     try:
         with job.stage("probe"):
-            survey = (paper_survey if options.method == "paper" else probe)(job, region)
+            survey = survey_for(job, region)
         region = survey.region
-        for student in _students(job, survey):
+        for student in students(job, survey):
             job.best = student
             with job.stage("verification"):
                 verdict = verify(job, survey, student.network)
@@ -66,16 +62,10 @@ def run(
         message = budget_message(job, shortfall)
     except NotIdentifiableError as reason:
         message = with_link_hint(f"Not identified: {reason}.", survey)
-    return _result(job, region, verdict, message, time.perf_counter() - start)
+    return _result(job, region, verdict, message)
 
 
-def _students(job: Job, survey: Survey) -> Iterator[Student]:
-    if job.options.method == "paper":
-        return paper_route(job, survey)
-    return HessianRoute(job, survey, Refiner(job, survey)).students()
-
-
-def _result(job: Job, region: Region, verdict: Verdict | None, message: str, seconds: float) -> Result:
+def _result(job: Job, region: Region, verdict: Verdict | None, message: str) -> Result:
     options, best = job.options, job.best or Student.empty(region.dimensions, max(job.gate.outputs, 1))
     student = canonical(Student(region.export(best.network, link=options.link), best.errors), options.activation)
     values = job.singular_values
@@ -83,17 +73,19 @@ def _result(job: Job, region: Region, verdict: Verdict | None, message: str, sec
         verified=verdict is not None and verdict.verified,
         message=message,
         queries=job.gate.queries,
-        seconds=seconds,
+        seconds=job.seconds,
         black_box_seconds=job.gate.black_box_seconds,
-        method="paper" if options.method == "paper" else "hessian",
+        method=job.route.method,
+        method_reason=job.route.reason,
         neurons=student.network.neurons,
         activation=student.network.activation,
         tolerance=options.effective_tolerance,
         residual=verdict.residual if verdict else None,
-        region=describe_region(region) if verdict else "",
+        region=describe_region(region, best.network) if verdict else "",
         neuron_errors=student.errors.tolist() if np.isfinite(student.errors).all() else [],
         choices=job.choices,
         singular_values=(values / values[0]).tolist() if values.any() else [],
+        discoveries=job.discoveries,
         stages=list(job.stages.values()),
         network=student.network,
     )

@@ -21,12 +21,14 @@ CHORDS = 32
 CANDIDATES = 6
 SLOWED_GROWTH = 1.3  # the exponent that counts as saturating: between a kink's 1 and a parabola's 2
 BENDS_PER_RADIUS = 1.7  # gives pre-activations a standard deviation near 2
+TYPICAL_NORM = 2.0  # of a weight in working coordinates, in consequence
 MAX_DOUBLINGS = 40
 CLEAR_OF_NOISE = 15.0
 SENSITIVITY_SITES = 6
 DULL_INPUT = 1 / 8  # of the liveliest inputs' effect
 MAX_STRETCH = 1e4
 SCALING_ROUNDS = 4
+EXACT_NOISE = 1e-12  # of the spread
 MAX_NOISE = 1e-2  # of the spread
 SCALE_STEPS_PER_DOUBLING = 8  # scales are rounded, so that the queries do not hang on the last bits of arithmetic
 
@@ -42,6 +44,7 @@ class Survey:
     """(n, K) at the probe's ``points``, which are of unit radius."""
     bend: float
     """The size of the nonlinear part at unit radius, in units of the noise."""
+    is_relu: bool = False
 
     @property
     def region(self) -> Region:
@@ -57,6 +60,10 @@ class Survey:
         """Noise over spread, for the typical output that varies at all."""
         varying = self.spread > 0
         return float(np.median(self.noise.typical[varying] / self.spread[varying])) if varying.any() else 0.0
+
+    @property
+    def is_exact(self) -> bool:
+        return self.relative_noise <= EXACT_NOISE
 
     def clear_points(self, rng: np.random.Generator, count: int) -> Array:
         """Points all over the region. Behind a link, each is tried first, to pass over those that saturate it."""
@@ -152,6 +159,8 @@ def _bending_radius(oracle: Oracle, noise: Noise, rng: np.random.Generator) -> f
         while slowed(doublings) and doublings > -MAX_DOUBLINGS:
             doublings -= 1
             bends[doublings - 1] = log_bend(doublings - 1)
+        if slowed(doublings) or bends[doublings - 1] == -np.inf:
+            return 1.0  # ReLU without biases looks the same at every radius
         doublings += 1
     while not slowed(doublings):
         if 2.0**doublings >= widest:

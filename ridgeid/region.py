@@ -63,6 +63,12 @@ class Region:
             points[roaming] = self.sample(rng, roaming.sum(), half_widths * self.limits)
         return points
 
+    def corners(self, rng: np.random.Generator, count: int) -> Array:
+        """Random corners of the box; every one of them, if the count allows."""
+        if count < 2**self.dimensions:
+            return rng.choice([-1.0, 1.0], (count, self.dimensions)) * self.limits
+        return (2 * (np.arange(count)[:, None] >> np.arange(self.dimensions) & 1) - 1) * self.limits
+
     def displacements(self, steps: Array) -> Array:
         """Working steps as steps in the inputs."""
         if self.dimensions == len(self.centre):

@@ -27,17 +27,17 @@ class StageReport:
 
 @dataclass(frozen=True)
 class Choices:
-    """What the first probe measured, and how the Hessians were taken in consequence."""
+    """What the first probe measured, and how the queries were placed in consequence."""
 
     outputs: int
     noise: float
     """The black box's noise, relative to the outputs' spread."""
     radius: float
     """Standard deviation of a typical input in the queries, in its own units."""
-    step: float
-    """Length of a finite-difference step, relative to the radius."""
-    stencil: str
-    slice_dimensions: int
+    step: float | None = None
+    """Length of a finite-difference step, relative to the radius. Only Hessians have this and the next two."""
+    stencil: str | None = None
+    slice_dimensions: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Report:
     black_box_seconds: float
     """Time inside the black box, summed over workers."""
     method: str
+    """The route that was taken: hessian, hyperplanes or paper."""
+    method_reason: str
     neurons: int
     activation: str
     tolerance: float
@@ -64,6 +66,8 @@ class Report:
     choices: Choices | None
     singular_values: list[float]
     """Of the Hessians, relative to the largest. The gap among them gives the width."""
+    discoveries: list[tuple[float, int, int]]
+    """The seconds, the queries and the number of neurons found, each time that number changed."""
     stages: list[StageReport]
 
 

@@ -15,12 +15,16 @@ from ridgeid.job import Job
 from ridgeid.network import Network
 from ridgeid.noise import LINE_POINTS, measure_lines, typical_variance
 from ridgeid.probe import MAX_NOISE, Survey
-from ridgeid.region import CORNER_RADIUS, Region
+from ridgeid.region import Region
 
 RADII = (1 / 64, 1 / 6, 1 / 2, 1.0, 3.0, 12.0)
 FITTED_RADIUS = 3.0  # past this the allowance grows with the radius, as the effect of a weight error does
+REMOTE_BIAS = 10.0
+PAST_REMOTE = 3.0
+FARTHEST = 1e4
 LEAST_POINTS = 96
 BOX_POINTS = 1024  # a neuron may act in one corner among hundreds
+EVERY_CORNER_INPUTS = 12
 NOISE_LINES = 32
 NOISE_MULTIPLE = 2.5
 LINKED_SPREAD = 2.0  # an error in a score is at most a quarter of itself in a probability, whose spread is at most 1/2
@@ -37,25 +41,26 @@ class Verdict:
     """Where the check failed."""
 
 
-def describe_region(region: Region) -> str:
+def describe_region(region: Region, student: Network) -> str:
     if region.bounded:
         return "the box of the bounds: near its centre, throughout its interior and at its corners"
     radius = float(np.median(region.scale))
-    return f"Gaussian inputs with standard deviations from {RADII[0] * radius:.2g} to {RADII[-1] * radius:.2g}" + (
-        "" if np.ptp(region.scale) == 0 else " in a typical input, scaled for each"
+    return (
+        f"Gaussian inputs with standard deviations from {RADII[0] * radius:.2g} to {_radii(student)[-1] * radius:.2g}"
+        + ("" if np.ptp(region.scale) == 0 else " in a typical input, scaled for each")
     )
 
 
-def most_queries(region: Region, neurons: int) -> int:
+def most_queries(region: Region, student: Network) -> int:
     """What to keep in reserve for one check."""
-    rungs = [len(points) for _, _, points in _rungs(region, neurons, np.random.default_rng(0))]
+    rungs = [len(points) for _, _, points in _rungs(region, student, np.random.default_rng(0))]
     return sum(rungs) + len(rungs) * NOISE_LINES * LINE_POINTS
 
 
 def verify(job: Job, survey: Survey, student: Network) -> Verdict:
     rng, noise, tolerance = job.rng(), survey.noise, job.options.effective_tolerance
     worst, within_tolerance = 0.0, True
-    for place, leeway, points in _rungs(survey.region, student.neurons, rng):
+    for place, leeway, points in _rungs(survey.region, student, rng):
         observed = noise.readable(survey.oracle.scores(points))
         predicted = student.scores(NUMPY, points)
         if noise.link == "softmax":
@@ -96,14 +101,24 @@ def _worst_rms(values: Array) -> float:
     return float(np.sqrt(np.mean(values**2, axis=0)).max())
 
 
-def _rungs(region: Region, neurons: int, rng: np.random.Generator) -> Iterator[tuple[str, float, Array]]:
+def _radii(student: Network) -> tuple[float, ...]:
+    """A neuron that is flat all around the origin shows that there may be more, further out still."""
+    remote = np.abs(student.biases) > REMOTE_BIAS
+    reach = PAST_REMOTE * np.max(
+        np.abs(student.biases[remote]) / np.linalg.norm(student.weights[remote], axis=1), initial=0
+    )
+    return (*RADII, float(f"{min(reach, FARTHEST):.1g}")) if reach > RADII[-1] else RADII
+
+
+def _rungs(region: Region, student: Network, rng: np.random.Generator) -> Iterator[tuple[str, float, Array]]:
     """Where to check, how much to widen the allowance there, and the points; the likeliest to fail first."""
-    count, unit = max(LEAST_POINTS, neurons), float(np.median(region.scale))
+    count, unit = max(LEAST_POINTS, student.neurons), float(np.median(region.scale))
     if region.bounded:
         shape = (max(count, BOX_POINTS), region.dimensions)
+        corners = max(shape[0], 2**region.dimensions) if region.dimensions <= EVERY_CORNER_INPUTS else shape[0]
         yield "inside the bounds", 1.0, rng.uniform(-1, 1, shape) * region.limits
-        yield "at the corners of the bounds", 1.0, region.sample(rng, shape[0], CORNER_RADIUS * region.limits)
-    for radius in sorted(RADII, key=lambda radius: abs(np.log(radius))):
+        yield "at the corners of the bounds", 1.0, region.corners(rng, corners)
+    for radius in sorted(_radii(student), key=lambda radius: abs(np.log(radius))):
         if radius < region.limits.max():
             place = f"at radius {radius * unit:.2g}"
             yield place, max(radius / FITTED_RADIUS, 1.0), region.sample(rng, count, radius)

@@ -16,7 +16,7 @@ from ridgeid.hessian.span import Evidence, Spectrum, measure_spectrum
 from ridgeid.hessian.stencil import Simplex, slice_pairs
 from ridgeid.job import Job, NotIdentifiableError
 from ridgeid.network import Network
-from ridgeid.probe import Survey
+from ridgeid.probe import TYPICAL_NORM, Survey
 from ridgeid.refinement.samples import BEND_WIDTH, aim
 from ridgeid.result import Choices
 
@@ -26,8 +26,6 @@ SPARE_HESSIANS = 8
 CENTRES_PER_BEND = 4
 MAX_ROUNDS = 200
 MAX_BLIND_NEURONS = 5000  # past this the Hessians take gigabytes, so the width must be given
-TYPICAL_NORM = 2.0  # of a weight in working coordinates
-ONE_SIDED_NOISE = 1e-12  # of the spread; noisier answers get central differences
 ONE_SIDED_MOVE = 150.0  # times the cube root of the noise
 CENTRAL_MOVE = 2.0  # times its fourth root
 LEAST_NOISE = 1e-16
@@ -35,6 +33,10 @@ MAX_MOVE = 0.25
 MAX_REACH = 0.5  # of the way from the middle of the bounds to their edge
 ONE_SIDED_TRUNCATION = 1.0
 CENTRAL_TRUNCATION = 2.0
+
+
+class SpanFullError(NotIdentifiableError):
+    """The Hessians span more dimensions than neurons could be told apart in."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Collection:
         """``move`` is how far a step takes a typical pre-activation; by default, what suits the noise."""
         self._job, self._survey = job, survey
         inputs, noise = survey.region.dimensions, max(survey.relative_noise, LEAST_NOISE)
-        self.is_noisy = noise > ONE_SIDED_NOISE
+        self.is_noisy = not survey.is_exact
         central = self.is_noisy or move is not None
         move = move or min(CENTRAL_MOVE * noise ** (1 / 4) if central else ONE_SIDED_MOVE * noise ** (1 / 3), MAX_MOVE)
         unit = Simplex.draw(job.rng(), inputs, step=1.0)
@@ -100,7 +102,7 @@ class Collection:
                 job.least_neurons = neurons
                 rows_per_centre = max(spectrum.rows / len(self.sheet), 1 / SPARE_HESSIANS)
             if neurons > max(MAX_BLIND_NEURONS, 2 * (job.options.neurons or 0)):
-                raise NotIdentifiableError(
+                raise SpanFullError(
                     f"the Hessians show more than {neurons:,} neurons and their span is still growing, so the black "
                     "box is either deeper than one hidden layer or very wide; if it is that wide, give neurons"
                 )

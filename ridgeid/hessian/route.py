@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from ridgeid.activations import ActivationName
-from ridgeid.hessian.collection import Collection, capacity
+from ridgeid.hessian.collection import Collection, SpanFullError, capacity
 from ridgeid.hessian.coupons import collect_directions
 from ridgeid.hessian.curves import SMOOTH_ACTIVATIONS, Lines, fit_neurons
 from ridgeid.hessian.lift import Lift, expand
@@ -31,10 +31,6 @@ SHAPELESS = 30.0  # the error of a curve over that of its direction
 MORE_CENTRES = 0.25
 LONGER_STEP = 8.0
 LONGEST_MOVE = 0.5
-
-
-class SpanFullError(NotIdentifiableError):
-    """The Hessians span more dimensions than neurons could be told apart in."""
 
 
 class HessianRoute:

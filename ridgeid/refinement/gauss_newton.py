@@ -14,6 +14,7 @@ from ridgeid.refinement.systems import System, linearise, parameter_count
 from ridgeid.student import Student
 
 FIRST_DAMPING = 1e-2
+LIGHT_DAMPING = 1e-5
 LEAST_DAMPING = 1e-7
 DAMPING_FACTOR = 6.0
 MAX_RETRIES = 8
@@ -51,7 +52,9 @@ def gauss_newton(xp: Backend, samples: Samples, network: Network, seed: np.rando
                 break
             damping *= DAMPING_FACTOR
         at_noise = settled and loss < AT_NOISE**2 * (equations - parameters) and damping * before < AT_NOISE**2 * loss
-        if before - loss <= least_gain * loss or at_noise or loss < ENOUGH[system.cheap_solves] ** 2 * equations:
+        held_back = system.cheap_solves and loss < before and damping > LIGHT_DAMPING and loss > AT_NOISE**2 * equations
+        stalled = before - loss <= least_gain * loss and not held_back
+        if stalled or at_noise or loss < ENOUGH[system.cheap_solves] ** 2 * equations:
             stopped = f"converged in {counted(step, 'Gauss-Newton step')}"
             break
     variance = loss / max(equations - parameters, 1)

@@ -11,7 +11,8 @@ from ridgeid.network import Network
 from ridgeid.refinement.samples import Samples
 
 LINEAR_GAIN = 20.0  # a linear term must cut the residual by this factor to be believed
-SWEEPS = 4
+MAX_SWEEPS = 40
+SETTLED = 1e-6  # of the loss
 RIDGE = 1e-13
 
 
@@ -76,13 +77,16 @@ def _least_squares(xp: Backend, samples: Samples, features: Array, misses: Array
     """(K, features) coefficients and their loss. One matrix serves all outputs; sweeps make up for their weights."""
     by_sample, by_output = separable_weights(xp, samples.weights)
     inverse = inverse_gram(xp, features * by_sample[:, None])
-    coefficients, residuals = (
-        xp.zeros((len(inverse), misses.shape[1])),
-        weigh(xp, samples.link, misses, samples.weights),
-    )
-    for _ in range(SWEEPS):
-        step = inverse @ (features.T @ (residuals * samples.weights)) / by_output**2
-        change = weigh(xp, samples.link, features @ step, samples.weights)
+    coefficients = direction = xp.zeros((len(inverse), misses.shape[1]))
+    residuals, fit_before = weigh(xp, samples.link, misses, samples.weights), np.inf
+    for _ in range(MAX_SWEEPS):  # conjugate gradients
+        gradient = features.T @ (residuals * samples.weights)
+        descent = inverse @ gradient / by_output**2
+        fit = float((gradient * descent).sum())
+        if fit <= SETTLED * max(float((residuals**2).sum()), 1):
+            break
+        direction, fit_before = descent + fit / fit_before * direction, fit
+        change = weigh(xp, samples.link, features @ direction, samples.weights)
         length = float((change * residuals).sum()) / (float((change**2).sum()) + np.finfo(float).tiny)
-        coefficients, residuals = coefficients + length * step, residuals - length * change
+        coefficients, residuals = coefficients + length * direction, residuals - length * change
     return xp.to_host(coefficients.T), float((residuals**2).sum())

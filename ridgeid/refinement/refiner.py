@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ridgeid.job import Job, log
 from ridgeid.network import Network
 from ridgeid.probe import Survey
 from ridgeid.refinement.gauss_newton import AT_NOISE, Fit, gauss_newton
-from ridgeid.refinement.growth import with_new_neurons
+from ridgeid.refinement.growth import with_new_neurons, with_split_neuron, with_twins_merged
 from ridgeid.refinement.outer import fit_affine, fit_outer, unique_shares
 from ridgeid.refinement.samples import Samples, aim, count_bending, sample_points, squared_residuals
 from ridgeid.refinement.systems import is_dense, parameter_count
@@ -31,6 +32,8 @@ UNEXPECTED = 6.0  # times the residual that the neurons' errors account for
 SMALL_PARAMETERS = 800
 STRAY_LINEAR = 0.05
 DENSE_STEPS = 150
+FREE_WORK = 2e10  # near twins make a curved valley, which takes many steps, but a small network can afford them
+MOST_STEPS = 1000
 ITERATIVE_STEPS = 15
 DOUBTFUL_ERROR = 0.03
 IDLE_SHARE = 1e-4  # of the spread
@@ -39,7 +42,7 @@ GROWTH_STEPS = 30
 GROWTH_GAIN = 1.25
 GROWTH_TRIALS = 2
 MOST_NEW_NEURONS = 8
-PRUNING_TRIALS = 3
+PRUNING_TRIALS = 4
 CHANCE_GAIN = 10.0  # times the loss that so many more parameters remove from pure noise
 
 
@@ -48,6 +51,8 @@ class Refiner:
         self._job, self._survey, self._tolerance = job, survey, job.options.effective_tolerance
         self.samples = Samples.of(survey, self._tolerance, survey.points, survey.scores)
         self._best: Student | None = None
+        self.wants_samples = False
+        """Whether the last fit reached the noise. If it is rejected all the same, it had too few samples."""
 
     def complete(self, student: Student) -> Student:
         """The student with an offset, and with a linear term where no choice of signs does without one."""
@@ -64,18 +69,22 @@ class Refiner:
     def refine(self, student: Student, may_grow: bool) -> Student:
         """The best student so far. ``may_grow`` lets the residual on samples add neurons."""
         job, network = self._job, student.network
+        if self.wants_samples:
+            self._top_up(len(self.samples) + min(len(self.samples), self._spare_queries(network)))
         self._sample_for(network)
         fit = self._fit(network)
         if not self._near_noise(fit) and not network.linear.any():
             with_linear_term = job.dispatch(fit_affine, self.samples, fit.student.network, force_linear=True)
             fit = self._better(fit, self._fit(with_linear_term))
-        if self._best and self.losses(self._best.network).sum() < fit.loss and not self._near_noise(fit):
-            fit = self._fit(self._best.network)
+        if self._best and self._best.network.neurons <= network.neurons + MOST_NEW_NEURONS:
+            fit = self._no_worse_than(self._best.network, fit)
         if may_grow and fit.misfit > AT_NOISE:
             fit = self._grown(fit)
+        if self._best:
+            fit = self._no_worse_than(self._best.network, fit)
         if self._near_noise(fit):
             fit = self._without_linear_term(self._pruned(fit))
-        job.stopped, self._best = fit.stopped, fit.student
+        job.stopped, self._best, self.wants_samples = fit.stopped, fit.student, fit.misfit <= AT_NOISE
         return fit.student
 
     def lacks_neurons(self, student: Student) -> bool:
@@ -92,6 +101,17 @@ class Refiner:
         self._top_up(len(self.samples) + SEARCH_SAMPLES)
         return self.samples.points[np.argsort(-self.losses(network))[:count]]
 
+    def excess_losses(self, network: Network) -> Array:
+        """The loss at each sample after the best affine correction, or 0 where that is within the tolerance."""
+        losses = self.losses(self._job.dispatch(fit_affine, self.samples, network, force_linear=True))
+        return np.where(
+            losses > ((self._tolerance * self.samples.spread * self.samples.weights) ** 2).sum(axis=1), losses, 0
+        )
+
+    def add_if_affordable(self, points: Array, network: Network) -> None:
+        if len(points := points[: self._spare_queries(network) // 2]):
+            self._add(points)
+
     def _near_noise(self, fit: Fit) -> bool:
         return fit.misfit <= NEAR_NOISE or self._within_tolerance(fit.student.network, 1)
 
@@ -105,7 +125,7 @@ class Refiner:
 
     def _spare_queries(self, network: Network) -> int:
         """How many can be spent with enough left for the verdict."""
-        return int(np.clip(self._job.gate.remaining - most_queries(self._survey.region, network.neurons), 0, 2**53))
+        return int(np.clip(self._job.gate.remaining - most_queries(self._survey.region, network), 0, 2**53))
 
     def _sample_for(self, network: Network) -> None:
         outputs = np.clip(network.outputs - (self.samples.link == "softmax"), 1, 2)
@@ -142,10 +162,15 @@ class Refiner:
         return self._job.dispatch(fit_affine, self.samples, signed) if _has_stray_linear_term(signed) else network
 
     def _fit(self, network: Network, dense_steps: int = DENSE_STEPS) -> Fit:
-        steps = dense_steps if is_dense(self.samples, network) else ITERATIVE_STEPS
+        work = self.samples.scores.size * parameter_count(network) ** 2
+        cheap_steps = min(int(FREE_WORK / work), MOST_STEPS)
+        steps = max(dense_steps, cheap_steps) if is_dense(self.samples, network) else ITERATIVE_STEPS
         fit = self._job.dispatch(gauss_newton, self.samples, network, self._job.seed(), steps)
         log.debug("%s on %d samples: misfit %.3g, %s", network, len(self.samples), fit.misfit, fit.stopped)
         return fit
+
+    def _no_worse_than(self, earlier: Network, fit: Fit) -> Fit:
+        return self._fit(earlier) if not self._near_noise(fit) and self.losses(earlier).sum() < fit.loss else fit
 
     def _better(self, simple: Fit, rich: Fit) -> Fit:
         """The fit with fewer parameters, unless the other gains more than chance would."""
@@ -159,23 +184,35 @@ class Refiner:
             network = fit.student.network
             if fit.misfit <= AT_NOISE or self._within_tolerance(network) or failures == GROWTH_TRIALS:
                 break
-            network = job.dispatch(with_new_neurons, self.samples, network, count, job.seed())
-            self._sample_for(network)
-            fit = self._fit(network, GROWTH_STEPS)
+            before, fit = (
+                fit.misfit,
+                self._refit(job.dispatch(with_new_neurons, self.samples, network, count, job.seed())),
+            )
+            if network.neurons and network.activation != "relu" and fit.misfit > AT_NOISE:
+                split = self._refit(job.dispatch(with_split_neuron, self.samples, network, job.seed()))
+                if (before / split.misfit) ** count > before / fit.misfit:
+                    fit, count = split, 0
             best, failures = (fit, 0) if fit.misfit < best.misfit / GROWTH_GAIN else (best, failures + 1)
-            count = 1 if self._near_noise(fit) else min(2 * count, MOST_NEW_NEURONS)
+            count = 1 if self._near_noise(fit) else min(max(2 * count, 1), MOST_NEW_NEURONS)
         return self._fit(best.student.network)
 
+    def _refit(self, grown: Network) -> Fit:
+        self._sample_for(grown)
+        return self._fit(grown, GROWTH_STEPS)
+
     def _pruned(self, fit: Fit) -> Fit:
-        """Without the neurons that the samples neither pin down nor need."""
+        """Without the neurons that the samples neither pin down nor need, or cannot tell from a twin."""
         failures = 0
         while failures < PRUNING_TRIALS and fit.student.network.neurons:
             network = fit.student.network
             worth = self._job.dispatch(unique_shares, self.samples, network)
             suspects = [k for k in np.argsort(worth) if worth[k] < IDLE_SHARE or fit.student.errors[k] > DOUBTFUL_ERROR]
-            if len(suspects) <= failures:
+            trials = chain(
+                with_twins_merged(network),
+                (select_neurons(network, np.arange(network.neurons) != suspect) for suspect in suspects),
+            )
+            if (rest := next(islice(trials, failures, None), None)) is None:
                 break
-            rest = select_neurons(network, np.arange(network.neurons) != suspects[failures])
             smaller = self._fit(self._job.dispatch(fit_outer, self.samples, rest))
             fit, failures = (smaller, 0) if self._better(smaller, fit) is smaller else (fit, failures + 1)
         return fit
