@@ -9,6 +9,7 @@ from ridgeid.backend import Array, Backend
 from ridgeid.links import weigh
 from ridgeid.messages import counted
 from ridgeid.network import Network
+from ridgeid.refinement.outer import fit_outer
 from ridgeid.refinement.samples import Samples
 from ridgeid.refinement.systems import System, linearise, parameter_count
 from ridgeid.student import Student
@@ -44,6 +45,9 @@ def gauss_newton(xp: Backend, samples: Samples, network: Network, seed: np.rando
         system, before, settled = linearise(xp, samples, network), loss, False
         for _ in range(MAX_RETRIES):
             trial, trial_residuals, settled = _step(system, residuals, damping * loss + np.finfo(float).eps, least_gain)
+            if system.cheap_solves and loss > AT_NOISE**2 * equations:
+                trial = fit_outer(xp, samples, trial)  # near twins leave no slack in the amplitudes
+                trial_residuals = samples.residuals(xp, trial)
             if _loss(trial_residuals) < loss:
                 network, residuals, loss = trial, trial_residuals, _loss(trial_residuals)
                 damping = max(damping / DAMPING_FACTOR, LEAST_DAMPING)
