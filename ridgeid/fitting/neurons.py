@@ -1,4 +1,4 @@
-"""Changes to a batch of networks that keep their functions and do not raise their penalties.
+"""Changes to a batch of networks that keep their functions, or nearly, and lower their penalties.
 
 Gradients find these only slowly, since the risk is flat along them.
 """
@@ -6,6 +6,9 @@ Gradients find these only slowly, since the risk is flat along them.
 from ridgeid.activations import ACTIVATIONS
 from ridgeid.backend import Array, Backend
 from ridgeid.fitting.objective import HOMOGENEOUS, Objective, join
+
+PARALLEL = 0.95  # a cosine
+TINY = 1e-30
 
 
 def active(objective: Objective, points: Array) -> Array:
@@ -43,6 +46,20 @@ def tidied(xp: Backend, objective: Objective, points: Array) -> tuple[Array, Arr
 def cheapest(xp: Backend, objective: Objective, points: Array) -> Array:
     points, factors = tidied(xp, objective, points)
     return points * factors
+
+
+def merged(xp: Backend, objective: Objective, points: Array) -> Array:
+    """The points with each group of nearly parallel ReLU neurons of one sign made one. The functions barely change."""
+    neurons = objective.neurons(points)
+    weights, amplitudes, places = neurons[:, :, :-1], neurons[:, :, -1:], xp.arange(neurons.shape[1])
+    directions = weights / (xp.sqrt((weights * weights).sum(axis=2, keepdims=True)) + TINY)
+    alike = (directions @ directions.swapaxes(1, 2) > PARALLEL) & (amplitudes * amplitudes.swapaxes(1, 2) > 0)
+    leaders = (alike | (places == places[:, None])).argmax(axis=2)
+    members = (leaders[:, None, :] == places[:, None]).astype(points.dtype)
+    totals = members @ amplitudes
+    averages = members @ (amplitudes * weights) / xp.where(totals == 0, 1, totals)
+    alone = members.sum(axis=2, keepdims=True) * (leaders == places)[:, :, None] == 1
+    return join(xp, xp.where(alone, neurons, xp.concatenate([averages, totals], axis=2)), points[:, -1:])
 
 
 def narrowed(xp: Backend, objective: Objective, points: Array, *companions: Array) -> list[Array]:

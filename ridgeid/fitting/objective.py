@@ -36,6 +36,9 @@ class Objective:
         x, y, prices = (xp.asarray(array, dtype=dtype) for array in (self.x, self.y, self.prices))
         return replace(self, x=x, y=y, prices=prices)
 
+    def rows(self, which: Array) -> "Objective":
+        return replace(self, x=self.x[which], y=self.y[which])
+
     def neurons(self, points: Array) -> Array:
         """(restarts, neurons, columns + 1): the weights, then the amplitude."""
         return points[:, :-1].reshape(len(points), -1, len(self.prices))

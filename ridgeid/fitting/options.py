@@ -1,6 +1,7 @@
 """The options of a fit, declared once for the library, the CLI and the HTTP API."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal
 
 from ridgeid.activations import ActivationName
@@ -19,6 +20,10 @@ MAX_HOLDOUT = 0.5
 MAX_PARAMETERS = 5_000_000
 LEAST_ROWS = 2
 LEAST_TAIL, MOST_TAIL = 2, 20
+
+
+def _is_zero(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and float(value) == 0
 
 
 @dataclass(frozen=True)
@@ -80,12 +85,12 @@ class FitOptions:
             check_choice("penalty", self.penalty, Rate)
         elif self.constant is not None:
             raise InvalidArgumentError("constant", 'goes with the penalty "oracle" or "heavy-tail"')
-        elif self.penalty not in (None, 0):
+        elif self.penalty is not None and not _is_zero(self.penalty):
             check_positive("penalty", self.penalty)
         check_positive("tail", self.tail)
         if not LEAST_TAIL <= self.tail <= MOST_TAIL:
             raise InvalidArgumentError("tail", f"must be from {LEAST_TAIL} to {MOST_TAIL}, not {self.tail!r}")
-        if self.holdout != 0:
+        if not _is_zero(self.holdout):
             check_positive("holdout", self.holdout)
         if self.holdout > MAX_HOLDOUT:
             raise InvalidArgumentError("holdout", f"must be at most {MAX_HOLDOUT}, not {self.holdout!r}")

@@ -13,10 +13,11 @@ from ridgeid.fitting.data import Table
 from ridgeid.fitting.neurons import active
 from ridgeid.fitting.options import FitOptions
 from ridgeid.fitting.penalty import Trials, highest_penalty, rate
-from ridgeid.fitting.polish import Rest, measure, polish, stationarity
+from ridgeid.fitting.polish import Rest, finish
 from ridgeid.fitting.problem import Problem
 from ridgeid.fitting.restarts import all_diverged, plan, restart_count, run_shard
 from ridgeid.fitting.result import FitResult, Restarts, Trial
+from ridgeid.fitting.stationarity import stationarity
 from ridgeid.fitting.theorems import Fitted, guarantees
 from ridgeid.network import Network
 from ridgeid.pool import LocalPool, Pool, Worker, no_black_box
@@ -114,13 +115,10 @@ def _choose_penalty(
 
 
 def _finish(worker: Worker, shared: tuple[Problem, float], point: Array) -> tuple[Rest, float, float]:
-    """The point to return, its distance from stationarity, and τ. What SGD or Adam reached is left as it is."""
+    """The point to return, its distance from stationarity, and τ."""
     problem, penalty = shared
-    rest = (polish if problem.options.solver == "proximal" else measure)(worker, shared, point)
-    if problem.options.solver == "proximal":
-        rest = min(measure(worker, shared, np.zeros_like(point)), rest, key=lambda each: each.value)
-    tau = (rest.value - polish(worker, shared, rest.point).value) * problem.risk_unit
-    return rest, stationarity(worker, (problem, penalty), rest.point), tau
+    rest, gain = finish(worker.xp, problem, penalty, point)
+    return rest, stationarity(worker.xp, problem, penalty, rest.point), gain * problem.risk_unit
 
 
 def _result(

@@ -1,4 +1,4 @@
-"""Bringing one point to rest in double precision, and measuring how far a point is from rest.
+"""Bringing the best restart to rest in double precision.
 
 Written as β = u - v with u, v ≥ 0, the l1 norm is linear, so L-BFGS-B applies and its bounds give exact zeros.
 A ReLU network's minimum lies on kinks, where line searches stall, so the kink is rounded, less and less.
@@ -9,18 +9,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from ridgeid.backend import NUMPY, Array, Backend
-from ridgeid.fitting.neurons import cheapest, narrowed, widened
-from ridgeid.fitting.objective import Objective, shrink
+from ridgeid.backend import Array, Backend
+from ridgeid.fitting.neurons import active, cheapest, narrowed, widened
+from ridgeid.fitting.objective import Objective, join
 from ridgeid.fitting.problem import Problem
-from ridgeid.pool import Worker
+from ridgeid.fitting.proximal import SETTLED, descend
 
-ROUNDINGS = (1e-2, 1e-3, 1e-4, 1e-5, 0.0)
-KINK_WIDTH = 1e-4  # a row is on a neuron's kink within this share of its pre-activations' scale
-MOST_KINK_ROWS = 300
-PASS_STEPS = 250
+ROUNDINGS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)  # of the largest weight
+PASS_WORK = 1e10  # multiplications; with many rows few steps are needed, since single kinks hardly matter
+LEAST_PASS_STEPS, MOST_PASS_STEPS = 30, 500
 RESTING = 1e-13  # a pass ends when a step lowers the objective by less than this share
 MEMORY = 20
+DUST = 1e-12  # of the largest parameter; a step that ends on a bound can miss it by rounding
+MOST_REPEATS = 3
+WORTH_REPEATING = 1e-6  # of the objective
+PRUNING_CANDIDATES = 4
 
 
 @dataclass(frozen=True)
@@ -32,27 +35,22 @@ class Rest:
     risk: float
 
 
-def polish(worker: Worker, shared: tuple[Problem, float], start: Array) -> Rest:
-    """A point near ``start`` that is no worse, and stationary if the steps suffice."""
-    xp, (problem, penalty) = worker.xp, shared
-    host = problem.objective(penalty)
-    objective, best = host.on(xp, float), measure(worker, shared, start)
-    point = start
-    roundings = ROUNDINGS if host.activation == "relu" else (0.0,) * len(ROUNDINGS)
-    for rounding in roundings:
-        (points,) = narrowed(NUMPY, host, cheapest(NUMPY, host, point[None]))
-        scale = np.abs(host.neurons(points)[0, :, :-1]).max()
-        point = _pass(
-            xp, replace(objective, rounding=rounding * scale), points[0], min(PASS_STEPS, problem.options.steps)
-        )
-        whole = widened(NUMPY, narrowed(NUMPY, host, cheapest(NUMPY, host, point[None]))[0], len(start))[0]
-        best = min(_measure(xp, objective, whole), best, key=lambda rest: rest.value)
-    return best
-
-
-def measure(worker: Worker, shared: tuple[Problem, float], point: Array) -> Rest:
-    problem, penalty = shared
-    return _measure(worker.xp, problem.objective(penalty).on(worker.xp, float), point)
+def finish(xp: Backend, problem: Problem, penalty: float, point: Array) -> tuple[Rest, float]:
+    """The point to return, and for τ what the last descent gained. What SGD or Adam reached stays as it is."""
+    objective, steps = problem.objective(penalty).on(xp, float), problem.options.steps
+    rest = _measure(xp, objective, point)
+    if problem.options.solver != "proximal":
+        return rest, rest.value - _polish(xp, objective, rest, steps).value
+    rest = _pruned(xp, objective, rest, steps)
+    rest = _polish(xp, objective, rest, steps)
+    zero = np.zeros_like(point)
+    zero[-1] = problem.y.mean() if objective.biases else 0
+    rest = min(_measure(xp, objective, zero), rest, key=lambda each: each.value)
+    for _ in range(MOST_REPEATS):
+        before, rest = rest.value, _polish(xp, objective, rest, steps)
+        if before - rest.value <= WORTH_REPEATING * rest.value:
+            break
+    return rest, before - rest.value
 
 
 def _measure(xp: Backend, objective: Objective, point: Array) -> Rest:
@@ -61,11 +59,43 @@ def _measure(xp: Backend, objective: Objective, point: Array) -> Rest:
     return Rest(point, risk + float(xp.abs(points[0]) @ objective.pulls(xp, points)), risk)
 
 
-def _pass(xp: Backend, objective: Objective, start: Array, steps: int) -> Array:
-    points = xp.asarray(start[None])
-    size, level = len(start), float(objective.values(xp, points)[0])
+def _pruned(xp: Backend, objective: Objective, rest: Rest, steps: int) -> Rest:
+    """Drop one of the weakest neurons and descend again, for as long as that pays."""
+    single = objective.on(xp, np.float32)
+    while True:
+        points = xp.asarray(rest.point[None], dtype=np.float32)
+        alive, neurons = xp.flatnonzero(active(single, points)[0]), single.neurons(points)
+        if len(alive) < 2 or not single.prices.any():
+            return rest
+        weakest = alive[xp.argsort(xp.abs(neurons[0, alive]) @ single.prices)[:PRUNING_CANDIDATES]]
+        kept = xp.arange(neurons.shape[1]) != weakest[:, None]
+        starts = join(xp, neurons * kept[:, :, None], xp.tile(points[:, -1:], (len(weakest), 1)))
+        ends = descend(xp, single, starts, steps, fresh=False)[0]
+        best = _measure(xp, objective, xp.to_host(ends[int(single.values(xp, ends).argmin())]).astype(float))
+        if not best.value < (1 - SETTLED) * rest.value:
+            return rest
+        rest = best
+
+
+def _polish(xp: Backend, objective: Objective, best: Rest, steps: int) -> Rest:
+    """A point nearby that is no worse, and stationary if the steps suffice."""
+    points = narrowed(xp, objective, cheapest(xp, objective, xp.asarray(best.point[None])))[0]
+    affordable = np.clip(PASS_WORK / len(objective.y) / points.size, LEAST_PASS_STEPS, MOST_PASS_STEPS)
+    for rounding in ROUNDINGS if objective.activation == "relu" else [0.0] * len(ROUNDINGS):
+        width = rounding * float(xp.abs(objective.neurons(points)[:, :, :-1]).max())
+        points = _pass(xp, replace(objective, rounding=width), points, min(int(affordable), steps))
+        points = narrowed(xp, objective, cheapest(xp, objective, points))[0]
+        rest = _measure(xp, objective, xp.to_host(points)[0])
+        if rest.value <= best.value:
+            best = replace(rest, point=xp.to_host(widened(xp, points, len(best.point)))[0])
+    return best
+
+
+def _pass(xp: Backend, objective: Objective, points: Array, steps: int) -> Array:
+    start, level = xp.to_host(points)[0], float(objective.values(xp, points)[0])
+    size = len(start)
     if not level or not start[:-1].any():
-        return np.append(start[:-1], float(objective.y.mean()) if level and objective.biases else start[-1])
+        return points
     scales = np.sqrt(xp.to_host(objective.inverse_curvatures(xp, points))[0] * level)
     pulls = np.tile(xp.to_host(objective.pulls(xp, points)) * scales, 2)
 
@@ -83,41 +113,5 @@ def _pass(xp: Backend, objective: Objective, start: Array, steps: int) -> Array:
         pgtol=0,
         maxfun=steps,
     )[0]
-    return (halves[:size] - halves[size:]) * scales
-
-
-def stationarity(worker: Worker, shared: tuple[Problem, float], point: Array) -> float:
-    """The largest entry of the objective's shortest subgradient in Θ and γ: zero at a stationary point."""
-    problem, penalty = shared
-    objective, points = problem.objective(penalty), point[None]
-    gradients = worker.xp.to_host(objective.on(worker.xp, float).evaluate(worker.xp, worker.xp.asarray(points))[1])
-    neurons, gradients = objective.neurons(points)[0], objective.neurons(gradients)[0]
-    gradients = gradients + objective.prices * np.sign(neurons)
-    if objective.activation == "relu":
-        _use_kinks(objective, neurons, point[-1], gradients)
-    least: Array = np.where(neurons == 0, shrink(NUMPY, gradients, objective.prices), gradients)
-    priced = problem.units > 0
-    return float(np.abs(least[:, priced] / problem.units[priced]).max() * problem.risk_unit)
-
-
-def _use_kinks(objective: Objective, neurons: Array, offset: float, gradients: Array) -> None:
-    """On a kink ReLU's slope is anything from 0 to 1. Choose the slopes that shorten the gradients most, in place."""
-    for neuron, gradient in zip(neurons, gradients, strict=True):
-        if not (neuron[-1] and neuron[:-1].any()):
-            continue
-        z, used = objective.x @ neuron[:-1], neuron[:-1] != 0
-        rows = np.flatnonzero(np.abs(z) <= KINK_WIDTH * np.sqrt(np.mean(z * z)))
-        rows = rows[np.argsort(np.abs(z[rows]))[:MOST_KINK_ROWS]]
-        if len(rows):
-            x, slopes = objective.x[rows], (z[rows] > 0).astype(float)
-            residuals = np.maximum(x @ neurons[:, :-1].T, 0) @ neurons[:, -1] + offset - objective.y[rows]
-            effects, excess = x.T * (2 * neuron[-1] * residuals / len(z)), gradient[:-1]
-            unit = np.abs(effects).max() or 1.0
-            # An unused weight takes up any part of the gradient that is within its price.
-            slack = np.diag(objective.prices[:-1])[:, ~used] if len(used) <= MOST_KINK_ROWS else effects[:, :0]
-            counted = used | bool(slack.size)
-            free = np.ones(slack.shape[1])
-            bounds = np.append(-slopes, -free), np.append(1 - slopes, free)
-            matrix = np.hstack([effects, slack])[counted] / unit
-            changes = optimize.lsq_linear(matrix, -excess[counted] / unit, bounds, method="bvls").x
-            excess += effects @ changes[: len(rows)]
+    halves[halves < DUST * halves.max()] = 0
+    return xp.asarray(((halves[:size] - halves[size:]) * scales)[None])

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -46,10 +45,7 @@ def iterate(
         if size < rows:
             if not len(unseen):
                 unseen = xp.asarray(rng.permutation(rows))
-            batch, unseen = (
-                replace(objective, x=objective.x[unseen[:size]], y=objective.y[unseen[:size]]),
-                unseen[size:],
-            )
+            batch, unseen = objective.rows(unseen[:size]), unseen[size:]
         direction = batch.evaluate(xp, points)[1] + pulls * xp.sign(points)
         if options.solver == "adam":
             means += (1 - MEAN_DECAY) * (direction - means)
