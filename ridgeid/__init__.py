@@ -10,6 +10,7 @@ from ridgeid.network import Network
 from ridgeid.options import Options, PaperSettings
 from ridgeid.pipeline import identify
 from ridgeid.result import Progress, Result
+from ridgeid.sweeps import SgdSettings, SweepResult, sweep
 from ridgeid.teachers import Teacher
 
 __all__ = [
@@ -26,9 +27,12 @@ __all__ = [
     "Result",
     "RidgeidError",
     "Score",
+    "SgdSettings",
+    "SweepResult",
     "Teacher",
     "estimate",
     "fit",
     "identify",
     "score",
+    "sweep",
 ]

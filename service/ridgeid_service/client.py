@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import httpx
 from pydantic import ValidationError
@@ -97,6 +97,10 @@ class Client:
 
     def download(self, job_id: str, format: NetworkFormat = "npz") -> bytes:
         return self._send("GET", f"/v1/jobs/{job_id}/network", params={"format": format}).content
+
+    def report(self, job_id: str, format: Literal["html", "csv"] = "html") -> str:
+        """The web page's report as one file, or a sweep's runs as CSV."""
+        return self._send("GET", f"/v1/jobs/{job_id}/report", params={"format": format}).text
 
     def jobs(self, status: Status | None = None) -> Iterator[JobView]:
         """All jobs, newest first."""

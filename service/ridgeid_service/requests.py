@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args
 from pydantic import Discriminator, Tag, TypeAdapter
 from pydantic_core import from_json
 
-from ridgeid_service.kinds import fit, identify
+from ridgeid_service.kinds import fit, identify, sweep
 from ridgeid_service.kinds.base import JobRequest
 from ridgeid_service.views import Kind
 
@@ -15,12 +15,14 @@ def _kind(document: Any) -> str:
 
 
 AnyRequest = Annotated[
-    Annotated[identify.IdentifyRequest, Tag("identify")] | Annotated[fit.FitRequest, Tag("fit")],
+    Annotated[identify.IdentifyRequest, Tag("identify")]
+    | Annotated[fit.FitRequest, Tag("fit")]
+    | Annotated[sweep.SweepRequest, Tag("sweep")],
     Discriminator(
         _kind, custom_error_type="unknown_kind", custom_error_message=f"must be one of {', '.join(get_args(Kind))}"
     ),
 ]
-EXAMPLES = identify.EXAMPLES | fit.EXAMPLES
+EXAMPLES = identify.EXAMPLES | fit.EXAMPLES | sweep.EXAMPLES
 
 _REQUEST: TypeAdapter[JobRequest] = TypeAdapter(AnyRequest, config={"hide_input_in_errors": True})
 

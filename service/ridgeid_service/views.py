@@ -2,20 +2,37 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, with_config
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, computed_field, with_config
 
 from ridgeid.fitting.result import FitReport
 from ridgeid.formats import NetworkFormat
+from ridgeid.messages import counted
 from ridgeid.metrics import Score
 from ridgeid.result import Progress, Report
+from ridgeid.sweeps import SweepResult
 from ridgeid.tables import TableFormat
 from ridgeid_workers.work import Outcome
 
-Kind = Literal["identify", "fit"]
+Kind = Literal["identify", "fit", "sweep"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
+ID_SHOWN = 8
+
+
+def describe(target: dict[str, Any]) -> str:
+    match target:
+        case {"type": "endpoint", "url": str(url)}:
+            return url
+        case {"type": "file", "file": file}:
+            return f"Model file {file[:ID_SHOWN] if file.isalnum() else PurePath(file).name}"
+        case {"type": "table", "column": column}:
+            return f"Fit of the column {column}"
+        case {"type": "grid", "runs": runs, "inputs": inputs}:
+            return f"Sweep of {counted(runs, 'run')}, up to {counted(inputs, 'input')}"
+    return "{type} {inputs}–{neurons}, {activation}".format_map(target).capitalize()
 
 
 class View(BaseModel):
@@ -42,6 +59,12 @@ class JobView(View):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def title(self) -> str:
+        """The name, or else a few words on the target."""
+        return self.name or describe(self.target)
 
     @property
     def finished(self) -> bool:
@@ -82,7 +105,18 @@ class FitView(FitReport):
     queries = 0
 
 
-AnyResult = Annotated[ResultView | FitView, Field(discriminator="kind")]
+@with_config(ConfigDict(use_attribute_docstrings=True))
+@dataclass(frozen=True)
+class SweepView(SweepResult):
+    kind: Literal["sweep"] = "sweep"
+    succeeded = True
+
+    @property
+    def neurons(self) -> int:
+        return sum(run.neurons_found for run in self.runs)
+
+
+AnyResult = Annotated[ResultView | FitView | SweepView, Field(discriminator="kind")]
 """Each has ``succeeded``, ``message``, ``seconds``, ``queries`` and ``neurons``."""
 RESULT: TypeAdapter[AnyResult] = TypeAdapter(AnyResult)
 

@@ -4,11 +4,13 @@ import sys
 
 import typer
 
+from ridgeid_service.cli.figures import figures
 from ridgeid_service.cli.fit import fit
 from ridgeid_service.cli.identify import identify
 from ridgeid_service.cli.resume import resume
 from ridgeid_service.cli.serve import serve
 from ridgeid_service.cli.submit import submit
+from ridgeid_service.cli.sweep import sweep
 from ridgeid_service.cli.teacher import teacher
 from ridgeid_service.cli.worker import worker
 
@@ -20,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (identify, fit, serve, submit, resume, worker):
+for command in (identify, fit, sweep, figures, serve, submit, resume, worker):
     app.command()(command)
 app.add_typer(teacher, name="teacher")
 

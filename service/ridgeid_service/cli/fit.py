@@ -49,7 +49,7 @@ def fit(
     from ridgeid import formats
     from ridgeid.fitting.options import FitOptions
     from ridgeid_service.admission import ticket_for
-    from ridgeid_service.cli import output
+    from ridgeid_service.cli import output, saving
     from ridgeid_service.cli.documents import LOCAL_REACH
     from ridgeid_service.kinds.fit import FitRequest
 
@@ -59,9 +59,9 @@ def fit(
     }
     document: dict[str, Any] = {"file": file, "target": target, "decimal": decimal, "options": options, **names}
     request = FitRequest.model_validate(document)
-    output.check_destination(save)
+    saving.check(save, request.kind)
     work = request.work(replace(LOCAL_REACH, read_file=formats.read))
     ticket_for(request.needs_for(work.table), psutil.virtual_memory().total, gpu_possible=True)
     with output.progress_bar() as show:
         outcome = work.run_in_process(show)
-    output.conclude(request.view(outcome), outcome.network, save, as_json)
+    output.conclude(request.title, request.view(outcome), outcome.network, save, as_json)

@@ -7,7 +7,11 @@ from typer import Option
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the summary.")]
 Save = Annotated[
-    Path | None, Option(dir_okay=False, help="Write the network here, as .npz, .json, .onnx or .safetensors.")
+    list[Path] | None,
+    Option(
+        dir_okay=False,
+        help="Write the network as .npz, .json, .onnx or .safetensors, or the report as .html; may be repeated.",
+    ),
 ]
 ServiceUrl = Annotated[str, Option(envvar="RIDGEID_URL", help="The service.")]
 Token = Annotated[str | None, Option(envvar="RIDGEID_TOKEN", help="The bearer token; best given in the variable.")]

@@ -52,7 +52,7 @@ def identify(
 
     from ridgeid.options import Options
     from ridgeid_service.admission import admit
-    from ridgeid_service.cli import output
+    from ridgeid_service.cli import output, saving
     from ridgeid_service.cli.documents import LOCAL_REACH, read_headers, read_job
     from ridgeid_service.estimates import estimate_job
     from ridgeid_service.kinds.identify import IdentifyRequest
@@ -67,7 +67,7 @@ def identify(
         output.show_estimate(estimate_job(request, LOCAL_REACH), as_json)
         return
     admit(request, LOCAL_REACH, psutil.virtual_memory().total, gpu_possible=True)
-    output.check_destination(save)
+    saving.check(save, request.kind)
     with output.progress_bar() as show:
         outcome = request.work(LOCAL_REACH).run_in_process(show)
-    output.conclude(ResultView.of(outcome), outcome.result.network, save, as_json)
+    output.conclude(request.title, ResultView.of(outcome), outcome.result.network, save, as_json)

@@ -11,13 +11,14 @@ from rich.table import Column, Table
 from rich.text import Text
 from typer import Exit
 
-from ridgeid import formats
-from ridgeid.errors import InvalidArgumentError, RidgeidError
+from ridgeid.errors import RidgeidError
 from ridgeid.network import Network
 from ridgeid.result import Progress as Step
+from ridgeid_service.cli import saving
 from ridgeid_service.cli.fit_summary import fit_summary
+from ridgeid_service.cli.sweep_summary import sweep_summary
 from ridgeid_service.refusals import field_problems, sentence
-from ridgeid_service.views import RESULT, AnyResult, EstimateView, FitView, ResultView
+from ridgeid_service.views import RESULT, AnyResult, EstimateView, FitView, ResultView, SweepView
 
 _out = Console(markup=False, highlight=False, emoji=False)
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -62,25 +63,19 @@ def progress_bar() -> Iterator[Callable[[Step], None]]:
         yield show
 
 
-def check_destination(path: Path | None) -> None:
-    """Before any query is spent."""
-    if path:
-        formats.format_for(path)
-        if not path.parent.is_dir():
-            raise InvalidArgumentError("--save", f"names a folder that does not exist: {path.parent}")
-
-
-def conclude(result: AnyResult, network: Network, save: Path | None, as_json: bool) -> None:
-    """Print the result, save the network, and exit with 1 unless the job succeeded."""
+def conclude(title: str, result: AnyResult, network: Network | None, save: list[Path] | None, as_json: bool) -> None:
+    """Print the result, save what was asked for, and exit with 1 unless the job succeeded."""
     if as_json:
         print(RESULT.dump_json(result).decode())
     elif isinstance(result, FitView):
         _out.print(fit_summary(result, _plain))
-    else:
+    elif isinstance(result, SweepView):
+        _out.print(sweep_summary(result))
+    elif network:
         _summarise(result, network)
-    if save:
-        formats.save(network, save)
-        note(f"saved {save}")
+    for path in save or ():
+        saving.save(path, title, result, network)
+        note(f"saved {path}")
     if not result.succeeded:
         raise Exit(1)
 

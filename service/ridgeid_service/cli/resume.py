@@ -19,11 +19,11 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Go on with a job, without paying again for the answers that it has."""
-    from ridgeid_service.cli import output
+    from ridgeid_service.cli import saving
     from ridgeid_service.cli.documents import read_headers
     from ridgeid_service.client import Client
 
-    output.check_destination(save)
     with Client(url, token=token) as client:
+        saving.check(save, client.job(job_id).kind)
         view = client.resume(job_id, max_queries=max_queries, headers=header and read_headers(header), url=endpoint_url)
         follow(client, view, wait, save, as_json)

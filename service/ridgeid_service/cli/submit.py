@@ -8,7 +8,7 @@ from ridgeid_service.cli.flags import AsJson, DryRun, Save, ServiceUrl, Token
 
 if TYPE_CHECKING:
     from ridgeid_service.client import Client
-    from ridgeid_service.views import JobView
+    from ridgeid_service.views import AnyResult, JobView
 
 
 def submit(
@@ -22,13 +22,13 @@ def submit(
 ) -> None:
     """Send a job to a running service, and follow it."""
     from ridgeid import formats
-    from ridgeid_service.cli import output
+    from ridgeid_service.cli import output, saving
     from ridgeid_service.cli.documents import read_job
     from ridgeid_service.client import Client
     from ridgeid_workers.model_files import read_model_file
 
     document = read_job(job)
-    output.check_destination(save)
+    saving.check(save, document.get("kind"))
     with Client(url, token=token) as client:
         match document:
             case {"target": {"type": "file", "file": str(path)}} if Path(path).is_file():
@@ -42,19 +42,26 @@ def submit(
         follow(client, view, wait, save, as_json)
 
 
-def follow(client: "Client", view: "JobView", wait: bool, save: Path | None, as_json: bool) -> None:
+def follow(client: "Client", view: "JobView", wait: bool, save: list[Path] | None, as_json: bool) -> None:
     from ridgeid_service.cli import output
-    from ridgeid_service.client import ServiceError
 
     if not wait:
         print(view.model_dump_json() if as_json else view.id)
         return
+    result = awaited(client, view)
+    output.conclude(view.title, result, None if view.kind == "sweep" else client.network(view.id), save, as_json)
+
+
+def awaited(client: "Client", view: "JobView") -> "AnyResult":
+    """Show the job's progress until it ends. If it has no result, say why and exit with 1."""
+    from ridgeid_service.cli import output
+    from ridgeid_service.client import ServiceError
+
     output.note(f"job {view.id}")
     with output.progress_bar() as show:
-        view = client.wait(view.id, lambda job: show(job.as_progress()))
+        client.wait(view.id, lambda job: show(job.as_progress()))
     try:
-        result = client.result(view.id)
+        return client.result(view.id)
     except ServiceError as error:
         output.complain(str(error))
         raise Exit(1) from error
-    output.conclude(result, client.network(view.id), save, as_json)

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from ridgeid.backend import Device
 from ridgeid_service.targets import Reach
-from ridgeid_service.views import AnyResult, Kind
+from ridgeid_service.views import AnyResult, Kind, describe
 from ridgeid_workers.work import Work
 
 MAX_NAME_LENGTH = 200
@@ -33,6 +33,10 @@ class JobRequest(BaseModel):
     kind: Kind
     name: str = Field("", max_length=MAX_NAME_LENGTH, pattern=r"^\P{Cc}*$")
     """A label of your own."""
+
+    @property
+    def title(self) -> str:
+        return self.name or describe(self.subject())
 
     def needs(self, reach: Reach) -> Needs:
         """What it takes to run the job. Raises if the job cannot start."""
