@@ -45,6 +45,9 @@ class Dispatcher:
     def stopping(self) -> bool:
         return self._stopping.is_set()
 
+    def runs(self, job_id: str) -> bool:
+        return any(lease.job_id == job_id for lease in list(self._running))
+
     def stop(self) -> None:
         self._stopping.set()
         self.wake()

@@ -125,10 +125,11 @@ def delete_job(job_id: JobId, service: Service) -> None:
 
 
 async def _when_finished(service: Context, job: JobView, seconds: float) -> JobView:
-    """It looks in the database, since another replica may be running the job."""
-    start = time.monotonic()
-    while not job.finished and not service.dispatcher.stopping and (waited := time.monotonic() - start) < seconds:
+    """A job that runs here is watched closely. Any other is looked up in the database, less and less often."""
+    start, dispatcher = time.monotonic(), service.dispatcher
+    while not job.finished and not dispatcher.stopping and (waited := time.monotonic() - start) < seconds:
         pause = min(max(LOOK_SHARE * waited, SHORTEST_LOOK_SECONDS), LONGEST_LOOK_SECONDS, seconds - waited)
-        await asyncio.sleep(pause)
-        job = await run_in_threadpool(service.jobs.get, job.id)
+        await asyncio.sleep(SHORTEST_LOOK_SECONDS if dispatcher.runs(job.id) else pause)
+        if not dispatcher.runs(job.id) or dispatcher.stopping or time.monotonic() - start >= seconds:
+            job = await run_in_threadpool(service.jobs.get, job.id)
     return job
