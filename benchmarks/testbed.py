@@ -156,6 +156,11 @@ def total_memory(pid: int) -> int:
     return total
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of a process and its living descendants. Unlike time on the clock, it hardly depends on what else runs."""
+    return sum(sum(process.cpu_times()[:2]) for process in family(pid))
+
+
 def peak_memories(pid: int) -> dict[str, int]:
     """For each kind of process in the family, the most bytes that one has ever had resident. Linux only."""
     peaks: dict[str, int] = {}

@@ -162,6 +162,7 @@ def test_a_service_on_sqlite_with_its_own_ray_leaves_no_process_and_resumes(hold
         job, processes = hold(client), family(service.process.pid)
         getattr(service.process, ending)()
         service.process.wait(60)
-        eventually(lambda: gone(processes))
+        assert ending == "kill" or eventually(lambda: gone(processes), seconds=20)
     with local_service(tmp_path, "--workers=2") as service, Client(service.url) as client:
         assert job.check_recovery(client).attempt == 2
+    eventually(lambda: gone(processes), seconds=180)  # after a kill, Ray's two agents try for a minute to report it

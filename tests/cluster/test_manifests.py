@@ -9,6 +9,7 @@ import yaml
 
 from benchmarks.testbed import ROOT
 from ridgeid_service.settings import Settings
+from ridgeid_workers import launch
 
 COMPOSE = (ROOT / "docker-compose.yml").read_text()
 CONTAINERS = yaml.safe_load(COMPOSE)["services"]
@@ -44,6 +45,10 @@ def test_every_image_is_built_from_the_whole_wheel_and_runs_as_a_user():
     extras = re.search(r'"/src\[(.*)\]"', DOCKERFILE)[1].split(",")
     assert set(extras) <= set(PROJECT["project"]["optional-dependencies"])
     assert json.loads(re.search(r"^CMD (.*)", DOCKERFILE, re.MULTILINE)[1])[:2] == ["ridgeid", "serve"]
+
+
+def test_the_image_tunes_ray_as_our_own_commands_do():
+    assert (launch.PROMPT | launch.THRIFTY).items() <= dict(re.findall(r"(\w+)=(\S+)", DOCKERFILE)).items()
 
 
 def test_every_variable_that_they_set_is_a_setting():

@@ -34,10 +34,16 @@ PROMPT = {  # by default Ray takes up to a minute to notice that a node or the h
     "RAY_health_check_period_ms": "1000",
     "RAY_raylet_liveness_self_check_interval_ms": "5000",
 }
+THRIFTY = {
+    "MALLOC_ARENA_MAX": "1",  # a worker's calls wander among threads, and glibc would keep a heap for each
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),  # these two let temporaries reuse their pages
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+    "OPENBLAS_THREAD_TIMEOUT": "18",  # 2**18 cycles; idle threads would spin on the next worker's core
+}
 
 
 def prepare_environment() -> None:
-    os.environ.update(PROMPT | dict(os.environ) | QUIET)
+    os.environ.update(PROMPT | THRIFTY | dict(os.environ) | QUIET)
 
 
 @contextmanager
