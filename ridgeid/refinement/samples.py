@@ -64,15 +64,21 @@ def sample_points(region: Region, rng: np.random.Generator, count: int) -> Array
 
 
 def count_bending(xp: Backend, points: Array, network: Network) -> Array:
-    """(m,): at how many of the points each neuron bends."""
+    """(m,): how many of the points tell about each neuron: those in its bend, or on a ReLU's less visited side."""
     points, weights, biases = map(xp.asarray, (points, network.weights, network.biases))
-    blocks = xp.blocks(len(points), network.neurons // 8)
-    return xp.to_host(sum((xp.abs(points[block] @ weights.T + biases) < BEND_WIDTH).sum(axis=0) for block in blocks))
+    is_relu, counts = network.activation == "relu", xp.zeros(network.neurons, dtype=int)
+    for block in xp.blocks(len(points), network.neurons // 8):
+        preactivations = points[block] @ weights.T + biases
+        counts += (preactivations > 0 if is_relu else xp.abs(preactivations) < BEND_WIDTH).sum(axis=0)
+    return xp.to_host(xp.minimum(counts, len(points) - counts) if is_relu else counts)
 
 
 def aim(region: Region, rng: np.random.Generator, points: Array, network: Network, neurons: Array) -> Array:
     """Move each point towards the hyperplane of its neuron, as far as the bounds allow."""
     weights, targets = network.weights[neurons], rng.standard_normal(len(neurons)) - network.biases[neurons]
+    if network.activation == "relu":  # only the far side tells
+        depths = np.abs(targets + network.biases[neurons])
+        targets = -np.copysign(depths, network.biases[neurons]) - network.biases[neurons]
     for _ in range(AIMING_STEPS):
         gaps = targets - np.einsum("nd,nd->n", weights, points)
         open_ways = weights * (np.sign(gaps)[:, None] * np.sign(weights) * points < region.limits)
