@@ -54,7 +54,8 @@ def estimate_size(size: Size) -> EstimateView:
 
 def estimate_job(request: IdentifyRequest, reach: Reach) -> EstimateView:
     """An endpoint is asked for its metadata if its input count is not given, and for nothing else."""
-    known, options = request.examine(reach), request.solver_options
+    known = request.examine(reach)
+    options = request.options_for_estimate(known)
     with fields_under("target"):
         inputs = known.inputs or _published_inputs(request, reach)
     request.check_options(inputs)

@@ -153,6 +153,13 @@ def test_the_estimate_is_near_the_queries_spent(inputs, neurons, outputs):
     assert 0.7 < ridgeid.estimate(inputs, neurons, outputs).queries / spent < 1.4
 
 
+@pytest.mark.parametrize("options", [{}, {"neurons": 200}, {"activation": "relu"}])
+def test_the_estimate_follows_the_route_to_hyperplanes(options):
+    result = ridgeid.identify(Teacher(10, 200, options.get("activation", "tanh")).build(), 10, **options)
+    assert result.method == "hyperplanes"
+    assert 0.7 < ridgeid.estimate(10, 200, options=ridgeid.Options(**options)).queries / result.queries < 1.4
+
+
 def test_the_score_measures_a_planted_error():
     teacher = Teacher(5, 4).build()
     student = Network(-teacher.weights[::-1] + 1e-3 * np.eye(5)[0], -teacher.biases[::-1] + 2e-3, -teacher.amplitudes)

@@ -52,6 +52,11 @@ class IdentifyRequest(JobRequest):
             options, neurons=options.neurons or known.neurons, activation=options.activation or known.activation
         )
 
+    def options_for_estimate(self, known: Outline) -> Options:
+        """The solver will find the activation for itself, and that decides its route."""
+        options = self.solver_options
+        return replace(options, activation=options.activation or known.activation)
+
     def work(self, reach: Reach) -> Identification:
         recipe, options = self.target.recipe(reach), self.solver_options
         if isinstance(recipe, ModelFile) and options.link == "identity":
@@ -59,7 +64,8 @@ class IdentifyRequest(JobRequest):
         return Identification(recipe, options, self.score_points)
 
     def needs(self, reach: Reach) -> Needs:
-        options, known = self.solver_options, self.examine(reach)
+        known = self.examine(reach)
+        options = self.options_for_estimate(known)
         inputs = known.inputs or 1
         neurons = max(options.neurons or 0, known.neurons or 0)
         cost = estimate(inputs, neurons or inputs, known.outputs or 1, options)
