@@ -1,7 +1,6 @@
 """Every address that Ray's processes turn to, as strace sees it on a network with no way out."""
 
 import re
-import subprocess
 from ipaddress import ip_address
 
 import pytest
@@ -9,11 +8,10 @@ import pytest
 from benchmarks.testbed import Stack, teacher_job, timed_job
 from ridgeid_service.client import Client
 from ridgeid_service.local import local_service
+from tests.cluster.conftest import FAR_END, HEAD
 from tests.waiting import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("isolated")]
-
-HEAD, NEAR_END, FAR_END = "10.77.0.1", "10.77.1.1", "10.77.1.2"
 
 
 def traced(log):
@@ -25,21 +23,6 @@ def beyond_loopback(log):
     hosts = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"(?:::ffff:)?([^"]+)"', log.read_text()))
     assert "127.0.0.1" in hosts
     return {host for host in hosts if not ip_address(host).is_loopback}
-
-
-@pytest.fixture
-def other_machine():
-    """A wrapper that runs a command on a second network, joined to this one by a cable."""
-    with subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        holder.stdin.write(b"there\n")
-        holder.stdin.flush()
-        holder.stdout.readline()
-        there = ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
-        near = f"link add near type veth peer far netns {holder.pid}\naddress add {NEAR_END}/24 dev near\n"
-        far = f"link set lo up\naddress add {FAR_END}/24 dev far\nlink set far up\nroute add {HEAD} via {NEAR_END}\n"
-        subprocess.run(["ip", "-batch", "-"], input=f"{near}link set near up\n", text=True, check=True)
-        subprocess.run([*there, "ip", "-batch", "-"], input=far, text=True, check=True)
-        yield there
 
 
 def test_the_embedded_cluster_keeps_to_loopback(tmp_path):

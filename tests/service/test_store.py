@@ -13,7 +13,7 @@ from sqlalchemy import func, select, update
 
 from benchmarks.testbed import postgres, postgres_program
 from ridgeid import Progress, Teacher, identify
-from ridgeid.errors import InvalidArgumentError
+from ridgeid.errors import InvalidArgumentError, RidgeidError
 from ridgeid_service.admission import Ticket
 from ridgeid_service.refusals import RefusedError
 from ridgeid_service.requests import parse_request
@@ -90,6 +90,28 @@ def test_a_database_opens_again_with_its_jobs(store, url):
     engine = open_database(url)
     assert Jobs(engine, 1).get(job.id) == job
     engine.dispose()
+
+
+def test_a_database_of_a_later_release_is_left_alone(store, url):
+    with store.engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(RidgeidError, match="later release"):
+        open_database(url)
+
+
+@pytest.mark.parametrize(
+    ("location", "words"),
+    [
+        (f"user:{SECRET}@host", "must look like"),
+        (f"mysql://user:{SECRET}@127.0.0.1/jobs", "must look like"),
+        (f"postgresql://user:{SECRET}/jobs", "must look like"),
+        (f"postgresql://user:{SECRET}@127.0.0.1:PORT/jobs", "cannot be opened"),
+    ],
+)
+def test_a_bad_location_is_explained_without_its_password(location, words, closed_port):
+    with pytest.raises(RidgeidError, match=words) as refusal:
+        open_database(location.replace("PORT", str(closed_port)))
+    assert SECRET not in str(refusal.value)
 
 
 def test_racing_dispatchers_claim_each_job_once(store):

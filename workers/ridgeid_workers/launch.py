@@ -32,6 +32,7 @@ QUIET = {
 PROMPT = {  # by default Ray takes up to a minute to notice that a node or the head is gone
     "RAY_gcs_rpc_server_reconnect_timeout_s": "20",
     "RAY_health_check_period_ms": "1000",
+    "RAY_health_check_timeout_ms": "5000",
     "RAY_raylet_liveness_self_check_interval_ms": "5000",
 }
 THRIFTY = {

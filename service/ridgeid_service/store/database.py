@@ -6,16 +6,21 @@ from typing import Any
 
 from alembic import command
 from alembic.config import Config
+from alembic.util import CommandError
 from sqlalchemy import URL, ColumnElement, Double, Engine, create_engine, event, func, literal_column, make_url, select
+from sqlalchemy.exc import ArgumentError, DatabaseError
 
-from ridgeid.errors import InvalidArgumentError
+from ridgeid.errors import InvalidArgumentError, RidgeidError
 
 MIGRATION_LOCK = zlib.crc32(b"ridgeid migrations")
 BUSY_SECONDS = 30
-CONNECT_SECONDS = 5
 CONNECTIONS = 10
+URL_EXAMPLES = "postgresql://USER@HOST/NAME or sqlite:///PATH"
 
 _SQLITE_PRAGMAS = ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON")
+# A machine that vanishes closes no connection. Without these, its row locks and our calls to it would last for hours.
+_CLIENT_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 5, "tcp_user_timeout": 15_000}
+_SERVER_TIMEOUTS = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_user_timeout = 15000"
 _CLOCKS = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
     "postgresql": "date_part('epoch', clock_timestamp())",
@@ -32,7 +37,20 @@ def sqlite_url(data_dir: Path) -> URL:
 
 def open_database(location: str | URL) -> Engine:
     """An engine on the database, whose schema is brought up to date."""
-    url = make_url(location)
+    try:
+        engine = _engine(make_url(location))
+        _migrate(engine)
+    except (ArgumentError, ValueError):  # their words may hold the password
+        raise InvalidArgumentError("database_url", f"must look like {URL_EXAMPLES}") from None
+    except ModuleNotFoundError as error:
+        raise InvalidArgumentError("database_url", f"needs the extra `postgres` installed ({error})") from error
+    except (DatabaseError, CommandError) as error:
+        reason = error.orig if isinstance(error, DatabaseError) else f"a later release of ridgeid has used it ({error})"
+        raise RidgeidError(f"the database cannot be opened: {reason}") from error
+    return engine
+
+
+def _engine(url: URL) -> Engine:
     if url.get_backend_name() == "sqlite":
         engine = create_engine(url, pool_size=CONNECTIONS, hide_parameters=True, connect_args={"timeout": BUSY_SECONDS})
         event.listen(engine, "connect", _configure_sqlite)
@@ -42,11 +60,11 @@ def open_database(location: str | URL) -> Engine:
             pool_size=CONNECTIONS,
             pool_pre_ping=True,
             hide_parameters=True,
-            connect_args={"connect_timeout": CONNECT_SECONDS},
+            connect_args=_CLIENT_TIMEOUTS,
         )
+        event.listen(engine, "connect", _configure_postgresql)
     else:
-        raise InvalidArgumentError("database_url", "must start with sqlite:// or postgresql://")
-    _migrate(engine)
+        raise ArgumentError
     return engine
 
 
@@ -65,6 +83,11 @@ def scrub(engine: Engine) -> None:
 def _configure_sqlite(connection: Any, record: Any) -> None:
     for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _configure_postgresql(connection: Any, record: Any) -> None:
+    connection.execute(_SERVER_TIMEOUTS)
+    connection.commit()
 
 
 def _migrate(engine: Engine) -> None:

@@ -106,8 +106,9 @@ class Leases:
     def reclaim_expired(self, own_jobs: Collection[str] = ()) -> list[str]:
         """Queue again the jobs whose holders went silent. The caller's own are late only if the database was away."""
         expired = (jobs.c.status == "running", jobs.c.lease_expires_at < self._now, jobs.c.id.not_in(own_jobs))
+        free = select(jobs.c.number).where(*expired).with_for_update(skip_locked=True)  # a holder may hang in mid-write
         with self._engine.begin() as connection:
-            return self._count_crashes(connection, *expired)
+            return self._count_crashes(connection, jobs.c.number.in_(free))
 
     def _count_crashes(self, connection: Connection, *which: Any) -> list[str]:
         requeue = update(jobs).where(*which).values(status="queued", crashes=jobs.c.crashes + 1)
