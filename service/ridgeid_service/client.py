@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import httpx
 from pydantic import ValidationError
@@ -47,7 +47,9 @@ class ServiceError(RidgeidError):
 class Client:
     def __init__(self, url: str = DEFAULT_URL, *, token: str | None = None) -> None:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT_SECONDS)
+        self._http = httpx.Client(
+            base_url=url if "://" in url else f"http://{url}", headers=headers, timeout=TIMEOUT_SECONDS
+        )
         self._has_answered = False
 
     def __enter__(self) -> Self:
@@ -98,9 +100,9 @@ class Client:
     def download(self, job_id: str, format: NetworkFormat = "npz") -> bytes:
         return self._send("GET", f"/v1/jobs/{job_id}/network", params={"format": format}).content
 
-    def report(self, job_id: str, format: Literal["html", "csv"] = "html") -> str:
-        """The web page's report as one file, or a sweep's runs as CSV."""
-        return self._send("GET", f"/v1/jobs/{job_id}/report", params={"format": format}).text
+    def report(self, job_id: str) -> str:
+        """The web page's report, as one HTML file."""
+        return self._send("GET", f"/v1/jobs/{job_id}/report").text
 
     def jobs(self, status: Status | None = None) -> Iterator[JobView]:
         """All jobs, newest first."""

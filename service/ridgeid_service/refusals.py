@@ -53,6 +53,8 @@ def _field_problem(error: Any) -> FieldProblem:
         path, detail = [*path, cause.field], cause.problem
     elif error["type"] in _UNKNOWN_FIELD:
         detail = "is not a known field"
+    elif context.get("class") == "Sequence" or error["type"] == "sequence_str":
+        detail = "must be a list"
     elif error["type"] == "string_pattern_mismatch" and path == ["name"]:
         detail = "must be one line, without tabs or other control characters"
     elif error["type"].startswith("union_tag"):

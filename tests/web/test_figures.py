@@ -23,7 +23,9 @@ def test_both_figures_are_drawn_from_the_runs(page, tmp_path, monkeypatch):
     for name in ("sgd", "rates"):
         sweeps[name]["sgd"]["seconds"] = 0.1
     monkeypatch.setattr(figures, "paper_sweeps", lambda full: sweeps)
+    monkeypatch.setenv("RIDGEID_DATABASE_URL", f"sqlite:///{tmp_path}/another.db")
     figures.figures(tmp_path, workers=2)
+    assert not (tmp_path / "another.db").exists()
     page.goto((tmp_path / "figures.html").as_uri())
     page.wait_for_selector(".chart")
     wait_for_charts(page)

@@ -7,7 +7,7 @@ from ridgeid_service.cli.flags import Token
 from ridgeid_service.cli.sweep import SweepUrl, Workers, chosen_service, run_sweep
 
 TITLE = "Figures 1 and 2 of the paper, redrawn at the {} size"
-FULL_HELP = "The paper's own sizes and time limits, which take days of CPU time, in place of about two minutes."
+FULL_HELP = "The paper's own sizes and time limits, which take over 36 hours of CPU time in place of two minutes."
 BASELINE_SHIFTS = 0.05
 LEARNING_RATES = [0.001, 0.005, 0.025]
 

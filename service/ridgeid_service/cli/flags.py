@@ -10,6 +10,7 @@ Save = Annotated[
     list[Path] | None,
     Option(
         dir_okay=False,
+        metavar="PATH",
         help="Write the network as .npz, .json, .onnx or .safetensors, or the report as .html; may be repeated.",
     ),
 ]

@@ -23,7 +23,7 @@ def identify(
     bounds: Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="Query only in this box.")] = None,
     max_queries: Annotated[int | None, Option(help="The most rows to ask for.")] = None,
     tolerance: Annotated[float | None, Option(help="The residual to verify.", show_default="1e-7")] = None,
-    method: Annotated[str | None, Option(help="auto, hessian or paper.", show_default="auto")] = None,
+    method: Annotated[str | None, Option(help="auto, hessian, hyperplanes or paper.", show_default="auto")] = None,
     refinement: Annotated[str | None, Option(help="newton or gradient-descent.", show_default="newton")] = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.", show_default="auto")] = None,
     seed: Annotated[int | None, Option(help="Seed of the queries.", show_default="0")] = None,

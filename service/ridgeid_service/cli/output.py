@@ -28,6 +28,8 @@ def explanation(error: Exception) -> str | None:
     """One line for an error that the user can mend; None for a fault of ours."""
     if isinstance(error, ValidationError):
         return sentence(field_problems(error.errors()))
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
     return str(error) if isinstance(error, RidgeidError | OSError) else None
 
 

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 AXES = ("inputs", "orders", "methods", "activations", "noises", "learning_rates")
 METHODS_HELP = "Those of `identify`, and sgd for the paper's baseline."
+SAVE_HELP = "Write the runs as .csv, or the heat maps as .html; may be repeated."
 WHERE = "Where it runs; by default in this process"
 
 SweepUrl = Annotated[str | None, Option(help="On the service at this address.", rich_help_panel=WHERE)]
@@ -36,7 +38,7 @@ def sweep(
     max_queries: Annotated[int | None, Option(help="The most rows to ask for in a run.")] = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.", show_default="auto")] = None,
     seed: Annotated[int | None, Option(help="Of the first repetition.", show_default="0")] = None,
-    save: Annotated[list[Path] | None, Option(help="Write the runs as .csv, or the heat maps as .html.")] = None,
+    save: Annotated[list[Path] | None, Option(metavar="PATH", help=SAVE_HELP)] = None,
     as_json: AsJson = False,
     workers: Workers = None,
     url: SweepUrl = None,
@@ -71,9 +73,10 @@ def chosen_service(url: str | None, token: str | None, workers: int | None) -> I
         raise InvalidArgumentError("--workers", "cannot go with --url: that service has its own")
     with ExitStack() as stack:
         if workers:
-            url = stack.enter_context(
-                local_service(stack.enter_context(TemporaryDirectory()), f"--workers={workers}")
-            ).url
+            # Settings that are meant for another service, such as its database, must not reach this one.
+            environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("RIDGEID_")}
+            folder, quiet = stack.enter_context(TemporaryDirectory()), {"RIDGEID_LOG_LEVEL": "WARNING"}
+            url = stack.enter_context(local_service(folder, f"--workers={workers}", env=environment | quiet)).url
         yield stack.enter_context(Client(url, token=token)) if url else None
 
 

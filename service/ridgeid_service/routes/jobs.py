@@ -4,20 +4,21 @@ import asyncio
 import re
 import time
 from http import HTTPStatus
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Depends, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from ridgeid import formats
 from ridgeid.checks import MAX_COUNT
+from ridgeid.errors import InvalidArgumentError
 from ridgeid.formats import NetworkFormat
 from ridgeid_service.admission import admit
 from ridgeid_service.context import Context, Service
 from ridgeid_service.requests import EXAMPLES, AnyRequest
 from ridgeid_service.resumption import Resumption
 from ridgeid_service.store.jobs import unknown_job
-from ridgeid_service.views import AnyResult, JobPage, JobView, Status
+from ridgeid_service.views import RESULT, AnyResult, JobPage, JobView, Status, SweepView
 
 MAX_PAGE = 500
 MAX_WAIT_SECONDS = 60
@@ -87,9 +88,14 @@ async def get_job(job_id: JobId, service: Service, wait: WaitSeconds) -> JobView
 
 
 @router.get("/{id}/result", response_model=AnyResult)
-def get_result(job_id: JobId, service: Service) -> Response:
-    """The report, whose `kind` is the job's. A job that failed verification has one too."""
-    return Response(service.jobs.document(job_id, "result"), media_type="application/json")
+def get_result(job_id: JobId, service: Service, format: Literal["json", "csv"] = "json") -> Response:
+    """The report, whose `kind` is the job's. A job that failed verification has one too. `csv` is for sweeps."""
+    document = service.jobs.document(job_id, "result")
+    if format == "json":
+        return Response(document, media_type="application/json")
+    if not isinstance(result := RESULT.validate_json(document), SweepView):
+        raise InvalidArgumentError("format", "can be csv only for a sweep")
+    return Response(result.to_csv(), headers=attachment(job_id, format), media_type="text/csv")
 
 
 @router.get("/{id}/network", response_class=Response)
@@ -99,7 +105,7 @@ def get_network(job_id: JobId, service: Service, format: NetworkFormat = "npz") 
     return Response(
         data if format == "npz" else formats.dumps(formats.loads(data), format),
         media_type="application/json" if format == "json" else "application/octet-stream",
-        headers={"Content-Disposition": f'attachment; filename="{job_id}.{format}"'},
+        headers=attachment(job_id, format),
     )
 
 
@@ -122,6 +128,10 @@ def resume_job(job_id: JobId, service: Service, changes: Resumption | None = Non
 def delete_job(job_id: JobId, service: Service) -> None:
     """Forget the job and all that it stored. If it is running, it stops."""
     service.jobs.delete(job_id)
+
+
+def attachment(job_id: str, format: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{job_id}.{format}"'}
 
 
 async def _when_finished(service: Context, job: JobView, seconds: float) -> JobView:

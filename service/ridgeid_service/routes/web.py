@@ -7,10 +7,9 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.staticfiles import StaticFiles
 
 from ridgeid import formats
-from ridgeid.errors import InvalidArgumentError
 from ridgeid_service.context import Service
-from ridgeid_service.routes.jobs import JobId
-from ridgeid_service.views import RESULT, SweepView
+from ridgeid_service.routes.jobs import JobId, attachment
+from ridgeid_service.views import RESULT
 from ridgeid_service.web import OWN_ASSETS, PLOTLY, report
 
 ASSETS = OWN_ASSETS | {"plotly.js": PLOTLY}
@@ -37,16 +36,11 @@ def get_asset(name: str, request: Request) -> Response:
 
 
 @router.get("/{id}/report", response_class=Response)
-def get_report(job_id: JobId, service: Service, format: Literal["html", "json", "csv"] = "html") -> Response:
-    """The page's report as one HTML file, or the data behind it as JSON. For a sweep, `csv` has a row for each run."""
+def get_report(job_id: JobId, service: Service, format: Literal["html", "json"] = "html") -> Response:
+    """The page's report as one HTML file, or the data that it is drawn from."""
     result = RESULT.validate_json(service.jobs.document(job_id, "result"))
-    attachment = {"Content-Disposition": f'attachment; filename="{job_id}.{format}"'}
-    if format == "csv":
-        if not isinstance(result, SweepView):
-            raise InvalidArgumentError("format", "can be csv only for a sweep")
-        return Response(result.to_csv(), headers=attachment, media_type="text/csv")
-    network = None if isinstance(result, SweepView) else formats.loads(service.jobs.document(job_id, "network"))
+    network = None if result.kind == "sweep" else formats.loads(service.jobs.document(job_id, "network"))
     data = report.report_of(service.jobs.get(job_id).title, result, network)
     if format == "json":
         return Response(report.as_json(data), media_type="application/json")
-    return Response(report.as_html(data), headers=attachment, media_type="text/html")
+    return Response(report.as_html(data), headers=attachment(job_id, format), media_type="text/html")

@@ -72,6 +72,8 @@ class Jobs:
             value = connection.scalar(select(documents.c[name]).where(documents.c.job_id == job_id))
         if value is None:
             job = self.get(job_id)
+            if (job.kind, name) == ("sweep", "network"):
+                raise RefusedError(HTTPStatus.CONFLICT, "a sweep job has no network")
             reason = f": {job.error}" if job.error else ""
             raise RefusedError(HTTPStatus.CONFLICT, f"the job has no {name}; its status is {job.status}{reason}")
         return value

@@ -45,7 +45,7 @@ function stagesCard({ stages, method, method_reason }) {
     hovertemplate: "%{y}: %{x:.3f} s<extra></extra>",
   };
   return card("Time per stage", `Method: ${method}${method_reason && `, since ${method_reason}`}.`, chart("Seconds in each stage", [bars], {
-    xaxis: { title: "seconds" },
+    xaxis: { title: "seconds", nticks: 4, exponentformat: "none" },
     yaxis: { autorange: "reversed", ticksuffix: "  ", showgrid: false },
   }));
 }

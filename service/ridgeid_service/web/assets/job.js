@@ -73,7 +73,7 @@ function actions(job, path, data) {
   return [
     data?.network?.neurons > 0 && h("div.group", { role: "group", "aria-label": "Download the network" }, h("span", "Download"),
       Object.entries(NETWORK_FORMATS).map(([format, label]) => saves("button", label, "network", format))),
-    data?.kind === "sweep" && saves("button", "Download CSV", "report", "csv"),
+    data?.kind === "sweep" && saves("button", "Download CSV", "result", "csv"),
     data && saves("button", "Save report", "report", "html"),
     job.status !== "succeeded" && button("button", "Resume", async () => (job.kind === "identify" ? askToResume(job, path) : resume(path))),
     button("button.danger", "Delete", forget),

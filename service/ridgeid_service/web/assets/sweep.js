@@ -45,7 +45,7 @@ export function sweepReport({ result }) {
       ["Runs", count(runs.length), `${count(runs.length - verified)} not verified`],
       ["Widest teacher", count(Math.max(...runs.map((run) => run.neurons))), "neurons"],
       ["Queries", count(result.queries), "in all"],
-      ["Time", duration(result.seconds), `${duration(sum(runs.map((run) => run.seconds)))} summed over the runs`],
+      ["Time", duration(result.seconds), `${duration(sum(runs.map((run) => run.seconds)))} in the runs`],
     ),
     tabs("Figure to show", Object.entries(METRICS).map(([metric, { label }]) => [metric, label]), show),
     maps,
