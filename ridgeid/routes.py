@@ -6,7 +6,7 @@ from dataclasses import replace
 from ridgeid.hessian.collection import SpanFullError, capacity
 from ridgeid.hessian.route import HessianRoute
 from ridgeid.hyperplanes.route import HyperplaneRoute
-from ridgeid.hyperplanes.terrain import has_sharp_kinks, past_most_kinks
+from ridgeid.hyperplanes.terrain import VISIBLE_KINK, has_sharp_kinks, past_most_kinks
 from ridgeid.job import Job, NotIdentifiableError, Route
 from ridgeid.paper import paper_route, paper_survey
 from ridgeid.probe import Survey, probe
@@ -21,9 +21,12 @@ def survey_for(job: Job, region: Region) -> Survey:
     if job.options.method == "paper":
         return paper_survey(job, region)
     survey, told = probe(job, region), job.options.activation
-    if told == "relu" or (told is None and has_sharp_kinks(survey)):
-        return replace(past_most_kinks(job, survey), is_relu=True)
-    return survey
+    if told not in (None, "relu"):
+        return survey
+    sharp = has_sharp_kinks(survey)
+    if told and not sharp and survey.is_exact and survey.bend > VISIBLE_KINK:
+        raise NotIdentifiableError("the black box is smooth, so its activation is not relu; leave the activation out")
+    return replace(past_most_kinks(job, survey), is_relu=True) if told or sharp else survey
 
 
 def students(job: Job, survey: Survey) -> Iterator[Student]:

@@ -44,11 +44,9 @@ class Verdict:
 def describe_region(region: Region, student: Network) -> str:
     if region.bounded:
         return "the box of the bounds: near its centre, throughout its interior and at its corners"
-    radius = float(np.median(region.scale))
-    return (
-        f"Gaussian inputs with standard deviations from {RADII[0] * radius:.2g} to {_radii(student)[-1] * radius:.2g}"
-        + ("" if np.ptp(region.scale) == 0 else " in a typical input, scaled for each")
-    )
+    least, *_, most = np.median(region.scale) * np.array(_radii(region, student))
+    scaled = "" if np.ptp(region.scale) == 0 else " in a typical input, scaled for each"
+    return f"Gaussian inputs with standard deviations from {least:.2g} to {most:.2g}{scaled}"
 
 
 def most_queries(region: Region, student: Network) -> int:
@@ -101,13 +99,15 @@ def _worst_rms(values: Array) -> float:
     return float(np.sqrt(np.mean(values**2, axis=0)).max())
 
 
-def _radii(student: Network) -> tuple[float, ...]:
-    """A neuron that is flat all around the origin shows that there may be more, further out still."""
+def _radii(region: Region, student: Network) -> tuple[float, ...]:
+    """The ladder goes on to the inputs' own unit, and past any neuron that is flat all around the origin.
+
+    Such a neuron shows that there may be more, further out still.
+    """
     remote = np.abs(student.biases) > REMOTE_BIAS
-    reach = PAST_REMOTE * np.max(
-        np.abs(student.biases[remote]) / np.linalg.norm(student.weights[remote], axis=1), initial=0
-    )
-    return (*RADII, float(f"{min(reach, FARTHEST):.1g}")) if reach > RADII[-1] else RADII
+    distances = np.abs(student.biases[remote]) / np.linalg.norm(student.weights[remote], axis=1)
+    reach = max(min(PAST_REMOTE * distances.max(initial=0), FARTHEST), 1 / np.median(region.scale))
+    return (*RADII, float(f"{reach:.1g}")) if reach > RADII[-1] and not region.bounded else RADII
 
 
 def _rungs(region: Region, student: Network, rng: np.random.Generator) -> Iterator[tuple[str, float, Array]]:
@@ -118,7 +118,7 @@ def _rungs(region: Region, student: Network, rng: np.random.Generator) -> Iterat
         corners = max(shape[0], 2**region.dimensions) if region.dimensions <= EVERY_CORNER_INPUTS else shape[0]
         yield "inside the bounds", 1.0, rng.uniform(-1, 1, shape) * region.limits
         yield "at the corners of the bounds", 1.0, region.corners(rng, corners)
-    for radius in sorted(_radii(student), key=lambda radius: abs(np.log(radius))):
+    for radius in sorted(_radii(region, student), key=lambda radius: abs(np.log(radius))):
         if radius < region.limits.max():
             place = f"at radius {radius * unit:.2g}"
             yield place, max(radius / FITTED_RADIUS, 1.0), region.sample(rng, count, radius)

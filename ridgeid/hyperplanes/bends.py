@@ -23,7 +23,10 @@ SMOOTH_GAIN = 2.0  # a smooth activation must cut the loss by this factor, or th
 def with_steepness(
     view: View, planes: Planes, windows: Array, activation: ActivationName | None
 ) -> tuple[Planes, ActivationName]:
-    """The planes with their steepness under the activation that fits best, if none is given."""
+    """The planes with their steepness under the activation that fits best, if none is given.
+
+    Those that it does not fit are left out: two neurons that are nearly parallel pass every other check as one.
+    """
     distances = np.concatenate([[2.0, 1.0], DISTANCES])
     values, noise = view.at(planes.anchors - np.multiply.outer(distances, windows[:, None] * planes.normals))
     piece = values[1] + np.multiply.outer(DISTANCES - 1, values[0] - values[1])
@@ -34,9 +37,8 @@ def with_steepness(
     steepness, errors, losses = fits[best]
     if not activation and np.median(((heights / scatter[:, None]) ** 2).mean(axis=1) / (losses + 1)) < SMOOTH_GAIN:
         return planes, "relu"
-    return replace(
-        planes, steepness=steepness / windows, steepness_errors=errors * np.sqrt(np.maximum(losses, 1))
-    ), best
+    errors = errors * np.sqrt(np.maximum(losses, 1))
+    return replace(planes, steepness=steepness / windows, steepness_errors=errors)[losses < view.margin**2], best
 
 
 def _fit(name: ActivationName, heights: Array, scatter: Array) -> tuple[Array, Array, Array]:

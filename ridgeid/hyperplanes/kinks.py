@@ -25,6 +25,8 @@ LOCATING_NOISE = np.sqrt(10)  # of the gap between two lines, each extended from
 class Corners:
     """The linear pieces of a walk, and the kinks between them that no known neuron explains."""
 
+    unexplained: int
+    """How many there are, with those that lie too close to a known one to be listed here."""
     sites: Array
     """(pieces, D): their middles."""
     steps: Array
@@ -35,32 +37,35 @@ class Corners:
     turns: Array
     """(n, K): the change in slope along the leg."""
 
-    @property
-    def unexplained(self) -> int:
-        return len(self.before)
-
 
 class Kinks:
     def __init__(self, view: View) -> None:
         self._view = view
 
-    def search(self, legs: Legs, known: Planes, most_samples: int) -> Corners:
+    def search(self, legs: Legs, known: Planes, intervals: int, most_samples: int) -> Corners:
         view, crossings = self._view, Crossings.of(known, legs)
-        trail = walk(view, legs, legs.grid(), lambda trail: self._splits(trail, crossings), most_samples)
+        trail = walk(
+            view,
+            legs,
+            legs.grid(intervals),
+            lambda trail: self._splits(trail, crossings, view.bend_width / legs.span),
+            most_samples,
+        )
         first, last = _pieces(self._bends(trail))
         start, end = trail.positions[first], trail.positions[last]
         slopes = (trail.values[last] - trail.values[first]) / (end - start)[:, None]
         noise = np.maximum(trail.noise[first], trail.noise[last])
         turns, turn_errors = np.diff(slopes, axis=0), 2 * _with_next(np.hypot, noise / (end - start))
         real = (start[1:] // 2 == start[:-1] // 2) & (size(turns) > view.margin * turn_errors)
-        before = np.flatnonzero(
-            real & ~crossings.explain(end[:-1], start[1:], turns, turn_errors, view.margin, steep=False)
-        )
+        real &= ~crossings.explain(end[:-1], start[1:], turns, turn_errors, view.margin, steep=False)
+        sharers = crossings.count_between(end[:-1], start[1:])
+        before = np.flatnonzero(real & (sharers == 0))
+        unexplained = int(np.sum(real & (sharers <= view.is_exact)))
 
         sites, reach = legs.points((start + end) / 2), np.minimum((end - start) / 2, len(legs) / max(len(start), 1))
         steps = STEP_SHARES[not view.is_exact] * reach * np.linalg.norm(legs.heading(start), axis=1) / LARGEST_WEIGHT
         steps = np.minimum(steps, view.room(sites))
-        return Corners(sites, steps, view.slope_error(noise, steps), before, turns[before])
+        return Corners(unexplained, sites, steps, view.slope_error(noise, steps), before, turns[before])
 
     def readable(self, corners: Corners, negligible: float) -> Array:
         """A kink between short pieces is left for a better crossing, unless its error is ``negligible`` anyway."""
@@ -108,16 +113,16 @@ class Kinks:
         )
         return np.pad(np.where(inner, misses / allowed, np.inf), 1, constant_values=np.inf)
 
-    def _splits(self, trail: Trail, known: Crossings) -> Array:
+    def _splits(self, trail: Trail, known: Crossings, shortest: float) -> Array:
         """The middles of the intervals that may hold several kinks."""
         bends, lengths, positions = self._bends(trail), trail.lengths, trail.positions
-        wanted = (_with_next(np.minimum, bends) > 1) & (lengths > max(self._view.bend_width, SHORTEST_INTERVAL))
+        wanted = (_with_next(np.minimum, bends) > 1) & (lengths > max(shortest, SHORTEST_INTERVAL))
         wanted &= _with_next(np.maximum, np.where(np.isinf(bends), 0, bends)) > WORTH_SPLITTING
         first, last = _pieces(bends)
         lone, flanks = first[1:] == last[:-1] + 1, _with_next(np.minimum, positions[last] - positions[first])
         intervals = last[:-1][lone]
         narrow = lengths[intervals] < NARROW * flanks[lone]
-        wanted[intervals[narrow | known.any_between(positions[intervals], positions[intervals + 1])]] = False
+        wanted[intervals[narrow | (known.count_between(positions[intervals], positions[intervals + 1]) > 0)]] = False
         return (positions[:-1] + lengths / 2)[wanted]
 
 

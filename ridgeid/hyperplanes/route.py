@@ -28,20 +28,23 @@ from ridgeid.refinement.refiner import Refiner
 from ridgeid.result import Choices
 from ridgeid.student import Student
 
-MAX_ATTEMPTS = 4
+FIRST_INTERVALS = (16, 128, 1024, 1024)  # on a leg, in each attempt: neurons that cancel hide between the samples
+PATIENT_ATTEMPTS = 3
 MAX_WALKS = 400
 PATIENCE = 12  # walks in a row that add no neuron
 EMPTY_NOISY_WALKS = 3  # noise can hide a crossing behind a known one
-SAMPLES_PER_NEURON = 50
-MAX_BLIND_NEURONS = 20_000
+MOST_SAMPLES_PER_NEURON = 500  # some 15 are needed, but the width is only roughly known
+MOST_SAMPLES = 2**21
 NEGLIGIBLE = 0.02  # of the tolerance
 CHECKING_QUERIES = 32
 GUIDED_INPUTS = 256  # legs times inputs
 MOST_GUIDED_LEGS = 8
 LEAST_READINGS = 40
 LEAST_CONFIRMED = 0.15
-MOST_UNREAD = 0.1  # on each leg, of the known neurons: refinement can grow only a few more
-SHRINKING = 4.0
+MOST_UNREAD = 0.1  # of the known neurons
+FEW_UNREAD = 2
+ZOOM = 4.0
+FAR_ZOOMS = 5
 UNREADABLE = (
     "so the black box is too noisy for its width, is deeper than one hidden layer, or has an activation that ridgeid "
     "lacks; ask it for more digits if you can"
@@ -51,7 +54,7 @@ UNREADABLE = (
 class Family(Protocol):
     """Steps or kinks."""
 
-    def search(self, legs: Legs, known: Planes, most_samples: int) -> Any:
+    def search(self, legs: Legs, known: Planes, intervals: int, most_samples: int) -> Any:
         """The crossings on these legs that are not known, with their count as ``unexplained``."""
 
     def readable(self, crossings: Any, negligible: float) -> Array: ...
@@ -72,7 +75,7 @@ class HyperplaneRoute:
         self._known = Planes.none(survey.region.dimensions, job.gate.outputs)
         self._student = Student.empty(survey.region.dimensions, job.gate.outputs)
         self._guide: Guide | None = None
-        self._readings = 0
+        self._readings, self._most_samples = 0, int(min(MOST_SAMPLES_PER_NEURON * terrain.rough_width, MOST_SAMPLES))
         radius = float(np.median(terrain.view.oracle.region.scale))
         job.choices = Choices(job.gate.outputs, survey.relative_noise, radius)
 
@@ -80,10 +83,12 @@ class HyperplaneRoute:
         """Students to verify. Each one that is rejected leads to more walks."""
         job, refiner = self._job, self._refiner
         hidden_places = self._survey.region.bounded or self._survey.oracle.link != "identity"
-        for attempt in range(MAX_ATTEMPTS):
+        for attempt, intervals in enumerate(FIRST_INTERVALS):
             known = len(self._known)
-            self._explore(guided=not self._far and (hidden_places or attempt > 0))
-            stuck = attempt > 0 and len(self._known) == known
+            self._explore(intervals, guided=not self._far and (hidden_places or attempt > 0))
+            stuck = attempt > self._view.is_exact and len(self._known) == known
+            if stuck and not known:
+                raise NotIdentifiableError(f"no walk crossed a hyperplane that could be read, {UNREADABLE}")
             with job.stage("signs and shifts"):
                 job.best = self._student = refiner.complete(self._student)
             if not stuck and refiner.is_precise(self._student):
@@ -91,22 +96,29 @@ class HyperplaneRoute:
                 if not attempt:
                     continue
             with job.stage("refinement"):
+                if (
+                    not stuck
+                    and attempt < PATIENT_ATTEMPTS
+                    and self._view.is_exact
+                    and refiner.lacks_neurons(self._student)
+                ):
+                    job.stopped = "put off until the missing neurons are found"
+                    continue
                 self._student = refiner.refine(self._student, may_grow=stuck)
             yield self._student
             if stuck and not refiner.wants_samples:
                 break
 
-    def _explore(self, guided: bool) -> None:
+    def _explore(self, intervals: int, guided: bool) -> None:
         job, new, fruitless, empty = self._job, self._known[:0], 0, 0
         enough_empty = 1 if self._survey.is_exact else EMPTY_NOISY_WALKS
-        most_samples = SAMPLES_PER_NEURON * max(MAX_BLIND_NEURONS, job.options.neurons or 0)
         for walks in range(1, MAX_WALKS + 1):
             with job.stage("walks"):
                 legs = self._guided_legs(len(new)) if guided and self._readings else self._half_circle(fruitless)
                 if not len(legs):
                     job.stopped = "the student is within the tolerance at every sample"
                     return
-                crossings = self._family.search(legs, self._known, most_samples)
+                crossings = self._family.search(legs, self._known, intervals, self._most_samples)
                 job.least_neurons = max(job.least_neurons, crossings.unexplained // len(legs), len(self._known))
                 empty = 0 if crossings.unexplained else empty + 1
                 if empty >= (max(enough_empty, EMPTY_NOISY_WALKS) if guided else enough_empty):
@@ -114,7 +126,7 @@ class HyperplaneRoute:
                     return
                 if fruitless == PATIENCE or walks == MAX_WALKS:
                     job.stopped = f"{counted(crossings.unexplained, 'crossing')} could not be read"
-                    if crossings.unexplained / len(legs) > max(MOST_UNREAD * len(self._known), 1):
+                    if self._is_too_many(crossings.unexplained / len(legs)):
                         raise NotIdentifiableError(f"{job.stopped} on the last walk, {UNREADABLE}")
                     return
             with job.stage("readings"):
@@ -125,13 +137,19 @@ class HyperplaneRoute:
                 "walk %d: %d unexplained, %d new, %d queries", walks, crossings.unexplained, len(new), job.gate.queries
             )
 
+    def _is_too_many(self, unread: float) -> bool:
+        """Refinement can grow a few neurons that no walk reads."""
+        return unread > max(MOST_UNREAD * len(self._known), FEW_UNREAD)
+
     def _half_circle(self, fruitless: int) -> Legs:
-        """Near the origin, parallel hyperplanes lie further apart in proportion."""
+        """Hyperplanes that are nearly parallel part further out. Those that are exactly so part near the origin."""
         rng, region = self._job.rng(), self._view.oracle.region
         if region.bounded:
             middle, end = self._inner_points(rng, 1)[0], region.corners(rng, 1)[0]
+        elif self._far:
+            middle, end = region.sample(rng, 2, ZOOM ** (fruitless % FAR_ZOOMS) if self._view.is_exact else 1.0)
         else:
-            middle, end = region.sample(rng, 2, 1.0 if self._far else max(SHRINKING**-fruitless, 1 / self._radii[0]))
+            middle, end = region.sample(rng, 2, max(ZOOM**-fruitless, 1 / self._radii[0]))
         return Legs.between(middle, np.stack([end, -end]))
 
     def _guided_legs(self, last_found: int) -> Legs:
@@ -167,7 +185,8 @@ class HyperplaneRoute:
         if len(planes) and self._activation not in ("tanh", "relu"):
             planes, self._activation = with_steepness(view, planes, windows, self._activation)
         self._readings += len(chosen)
-        if self._readings >= LEAST_READINGS and len(known) + len(planes) < LEAST_CONFIRMED * self._readings:
+        futile = self._readings >= LEAST_READINGS and len(known) + len(planes) < LEAST_CONFIRMED * self._readings
+        if futile and self._is_too_many(len(chosen) - len(planes)):
             raise NotIdentifiableError(
                 f"only {len(known) + len(planes):,} of {self._readings:,} crossings continue as hyperplanes, "
                 + UNREADABLE

@@ -51,9 +51,9 @@ class Steps:
     def __init__(self, view: View) -> None:
         self._view = view
 
-    def search(self, legs: Legs, known: Planes, most_samples: int) -> Rises:
+    def search(self, legs: Legs, known: Planes, intervals: int, most_samples: int) -> Rises:
         """Known steps are subtracted if they are known exactly. Otherwise they are found again, and recognised."""
-        view, crossings, grid = self._view, Crossings.of(known, legs), legs.grid()
+        view, crossings, grid = self._view, Crossings.of(known, legs), legs.grid(intervals)
         search = _Search(view, legs, crossings if view.is_exact else Crossings.of(known[:0], legs))
         trail = walk(view, legs, grid[search.is_clear(grid)], search.splits, most_samples)
         low, high, above, heights = search.rises(trail)
@@ -62,19 +62,22 @@ class Steps:
         rates = (heights[1] - heights[0]) / (positions[above] - positions[above - 1])
         steepness = rates / size(legs.heading(positions[middle]))
         errors = (
-            self._blur(noise, jumps, _at_least_typical(steepness)) / (heights[1] - heights[0]) * rates * size(jumps)
+            self._blur(legs.points(positions[middle]), noise, jumps, _at_least_typical(steepness))
+            / (heights[1] - heights[0])
+            * rates
+            * size(jumps)
         )
         new = ~crossings.explain(
             positions[low], positions[high], jumps * rates[:, None], errors, view.margin, steep=True
         )
+        new &= crossings.count_between(positions[low], positions[high]) == 0
         sites, levels, heights = legs.points(positions[middle]), values[low] + jumps, np.where(middle < above, *heights)
-        tangled = search.count(trail) - len(low) if view.is_exact else 0
         parts = (sites, levels, jumps, heights, steepness, noise)
-        return Rises(int(new.sum()) + tangled, *(part[new] for part in parts))
+        return Rises(search.count(trail) if view.is_exact else int(new.sum()), *(part[new] for part in parts))
 
     def readable(self, rises: Rises, negligible: float) -> Array:
         return np.flatnonzero(
-            self._blur(rises.noise, rises.jumps, _at_least_typical(rises.steepness)) < MOVE * MAX_ERROR
+            self._blur(rises.sites, rises.noise, rises.jumps, _at_least_typical(rises.steepness)) < MOVE * MAX_ERROR
         )
 
     def read(self, rng: np.random.Generator, rises: Rises, chosen: Array) -> Planes:
@@ -96,7 +99,9 @@ class Steps:
         weights = (moved - heights[:, None]) / steps
         steepness = np.linalg.norm(weights, axis=1) + np.finfo(float).tiny
         normals = weights / steepness[:, None]
-        errors = self._blur(rises.noise[chosen], jumps, steepness) * np.linalg.norm(1 / steps, axis=1) / steepness
+        errors = (
+            self._blur(sites, rises.noise[chosen], jumps, steepness) * np.linalg.norm(1 / steps, axis=1) / steepness
+        )
         return Planes.through(sites - (heights / steepness)[:, None] * normals, normals, jumps, steepness, errors)
 
     def locate(self, planes: Planes, points: Array, windows: Array) -> tuple[Array, Array]:
@@ -105,7 +110,8 @@ class Steps:
         ends, noise = view.at(points + np.multiply.outer([-1, 1], windows[:, None] * planes.normals))
         levels, noise = ends.mean(axis=0), noise.max(axis=0)
         allowed = view.margin * (noise + planes.errors * size(planes.jumps))
-        todo = np.flatnonzero((size(ends[1] - levels - planes.jumps) <= allowed) & (2 * allowed < size(planes.jumps)))
+        whole = (size(ends[1] - levels - planes.jumps) <= allowed) & (2 * allowed < size(planes.jumps))
+        todo = np.flatnonzero(whole & (planes.steepness * windows > SATURATED))  # a flatter one could not rise so far
         distances, tried, low, high = np.full(len(points), np.nan), np.zeros(len(points)), -windows, windows.copy()
         for _ in range(CENTRING_STEPS):
             if not len(todo):
@@ -117,11 +123,16 @@ class Steps:
             tried[todo] = np.where(np.abs(heights) < VISIBLE, aimed, (low + high)[todo] / 2)
             centred = np.abs(heights) < NEAR_CENTRE
             distances[todo[centred]], todo = aimed[centred], todo[~centred]
-        return distances, self._blur(noise, planes.jumps, planes.steepness) / planes.steepness
+        # A window may hold this step and two more that cancel. Only this one has the right slope.
+        blur, found = self._blur(points, noise, planes.jumps, planes.steepness), np.flatnonzero(~np.isnan(distances))
+        beside = points[found] + (distances + 1 / planes.steepness)[found, None] * planes.normals[found]
+        heights = _preactivations(view.at(beside)[0], levels[found], planes.jumps[found])
+        distances[found[np.abs(heights - 1) > 2 * view.margin * (blur + planes.errors)[found]]] = np.nan
+        return distances, blur / planes.steepness
 
-    def _blur(self, noise: Array, jumps: Array, steepness: Array) -> Array:
+    def _blur(self, sites: Array, noise: Array, jumps: Array, steepness: Array) -> Array:
         """The error of a pre-activation, from the noise in the values and from the black box's own rounding of it."""
-        return 2 * np.hypot(noise / size(jumps), self._view.rounding * steepness)
+        return 2 * np.hypot(noise / size(jumps), self._view.rounding * steepness * size(sites))
 
 
 class _Search:
@@ -140,9 +151,10 @@ class _Search:
 
     def splits(self, trail: Trail) -> Array:
         lengths, shares = trail.lengths, self._shares(trail)
-        wide = lengths > self._view.bend_width
+        wide = lengths * self._legs.span > self._view.bend_width
         spacing = len(self._legs) / max(np.sum(wide & (shares > TAIL_SHARE)), np.sum(shares > 0) / SEPARATION, 1)
-        crowded = (shares > 0) & (lengths > spacing / SEPARATION)
+        shared = self._known.count_between(trail.positions[:-1], trail.positions[1:]) > 0
+        crowded = (shares > 0) & (shared | (lengths > spacing / SEPARATION))
         wanted = wide & (crowded | (lengths > spacing / SAMPLES_PER_STEP)) | (shares > RESOLVED_SHARE)
         wanted &= lengths > SHORTEST_INTERVAL
         options = trail.positions[:-1][wanted, None] + lengths[wanted, None] * SPLITS

@@ -12,7 +12,6 @@ from ridgeid.backend import Array
 from ridgeid.hyperplanes.planes import Planes
 from ridgeid.hyperplanes.view import View, size
 
-FIRST_INTERVALS = 16
 SHORTEST_INTERVAL = 2.0**-40  # positions still tell its middle from its ends
 MAX_LEVELS = 80
 BEYOND_ENDS = 0.1  # crossings just past a leg's end count too, since a neuron is neither sharp nor exactly known
@@ -32,8 +31,12 @@ class Legs:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def grid(self) -> Array:
-        return (2 * np.arange(len(self))[:, None] + np.linspace(0, 1, FIRST_INTERVALS + 1)).ravel()
+    @property
+    def span(self) -> float:
+        return float(size(self.directions).mean())
+
+    def grid(self, intervals: int) -> Array:
+        return (2 * np.arange(len(self))[:, None] + np.linspace(0, 1, intervals + 1)).ravel()
 
     def points(self, positions: Array) -> Array:
         return self.starts[_leg(positions)] + (positions % 2)[:, None] * self.heading(positions)
@@ -60,11 +63,11 @@ class Crossings:
         order = np.argsort(positions)
         return cls(planes[plane[order]], positions[order], rates[leg, plane][order])
 
-    def any_between(self, low: Array, high: Array) -> Array:
-        return np.searchsorted(self.positions, high) > np.searchsorted(self.positions, low)
+    def count_between(self, low: Array, high: Array) -> Array:
+        return np.searchsorted(self.positions, high) - np.searchsorted(self.positions, low)
 
     def explain(self, low: Array, high: Array, slopes: Array, errors: Array, margin: float, steep: bool) -> Array:
-        """Whether one of these lies in each stretch, or near it with the same (n, K) slopes along the leg.
+        """Whether one of these lies in or near each stretch, with the same (n, K) slopes along the leg.
 
         A kink is known by the change in slope. A ``steep`` step is known by the slope at its middle.
         """
@@ -75,7 +78,7 @@ class Crossings:
         rates, doubts = self.rates[near] if steep else np.abs(self.rates[near]), margin * self.planes.errors[near]
         gaps = np.maximum(low[:, None] - self.positions[near], self.positions[near] - high[:, None])
         alike = size(slopes[:, None] - jumps * rates[..., None]) <= margin * errors[:, None] + doubts * size(jumps)
-        return ((gaps <= 0) | (alike & (gaps * np.abs(rates) <= doubts))).any(axis=1)
+        return (alike & (gaps * np.abs(rates) <= doubts)).any(axis=1)
 
     def passed(self, amounts: Array, positions: Array) -> Array:
         """The sum of one amount for each crossing before each position."""

@@ -22,6 +22,9 @@ CASES = {
     "slice and lift": (Problem.plain(general(20, 12)), {}),
     "kinks and softmax": (Problem.plain(replace(general(6, 8, "gelu", 3), link="softmax"), bounded=True), {}),
     "noise": (Problem.plain(general(8, 10), noise="gaussian", level=3e-3), {}),
+    "steps": (Problem.plain(general(5, 20)), {"method": "hyperplanes"}),
+    "relu in a box": (Problem.plain(general(6, 12, "relu"), bounded=True), {}),
+    "noisy relu": (Problem.plain(general(6, 12, "relu"), noise="gaussian", level=1e-6), {}),
     "paper": (Problem.plain(ridgeid.Teacher(8, 6).build()), {"method": "paper", "neurons": 6}),
 }
 
