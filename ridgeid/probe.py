@@ -181,14 +181,13 @@ def _stretch_dull_inputs(oracle: Oracle, noise: Noise, rng: np.random.Generator)
     stretchable = region.limits > 1
     if not stretchable.any() or region.dimensions == 1:
         return None
-    sites = region.clip(region.sample(rng, SENSITIVITY_SITES), margin=1 / 2)
-    base = noise.readable(oracle.scores(sites))
 
     def effects(axes: Array, lengths: Array) -> Array:
         """How much a step along each axis varies in its effect from site to site, in units of the noise."""
+        sites = region.clip(region.sample(rng, SENSITIVITY_SITES), margin=1 / 2)
         steps = np.zeros((len(axes), 1, region.dimensions))
         steps[np.arange(len(axes)), 0, axes] = lengths[axes] / 2
-        changes = noise.readable(oracle.scores(region.clip(sites + steps))) - base
+        changes = noise.readable(oracle.scores(region.clip(sites + steps))) - noise.readable(oracle.scores(sites))
         return np.sqrt(np.mean(changes.var(axis=1) / noise.typical**2, axis=1))
 
     def all_effects(axes: Array, lengths: Array) -> Array:
@@ -200,6 +199,8 @@ def _stretch_dull_inputs(oracle: Oracle, noise: Noise, rng: np.random.Generator)
     lively = np.quantile(effect, 0.9, method="higher")
     if lively < CLEAR_OF_NOISE**2:
         return None
+    if len(dull := np.flatnonzero(effect < DULL_INPUT * lively)):  # among many inputs, some look dull by chance
+        effect[dull] = np.maximum(effect[dull], all_effects(dull, stretch))
     for _ in range(SCALING_ROUNDS):
         dull = np.flatnonzero((effect < DULL_INPUT * lively) & (stretch < region.limits))
         if not len(dull):

@@ -126,9 +126,10 @@ class Steps:
         # A window may hold this step and two more that cancel. Only this one has the right slope.
         blur, found = self._blur(points, noise, planes.jumps, planes.steepness), np.flatnonzero(~np.isnan(distances))
         beside = points[found] + (distances + 1 / planes.steepness)[found, None] * planes.normals[found]
-        heights = _preactivations(view.at(beside)[0], levels[found], planes.jumps[found])
-        distances[found[np.abs(heights - 1) > 2 * view.margin * (blur + planes.errors)[found]]] = np.nan
-        return distances, blur / planes.steepness
+        misses = np.zeros(len(points))
+        misses[found] = np.abs(_preactivations(view.at(beside)[0], levels[found], planes.jumps[found]) - 1)
+        distances[misses > 2 * view.margin * (blur + planes.errors)] = np.nan
+        return distances, np.maximum(blur, misses) / planes.steepness
 
     def _blur(self, sites: Array, noise: Array, jumps: Array, steepness: Array) -> Array:
         """The error of a pre-activation, from the noise in the values and from the black box's own rounding of it."""

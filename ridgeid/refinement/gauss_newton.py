@@ -98,6 +98,6 @@ def _errors(system: System, rng: np.random.Generator, variance: float) -> Array:
             samples.weights > 0, samples.weights, 1
         )
         step = system.solve(weigh(xp, samples.link, noise, samples.weights), variance + np.finfo(float).eps)
-        squares.append(xp.to_host((system.split(step)[0] ** 2).sum(axis=1)))
+        squares.append((system.hidden_moves(step)[0] ** 2).sum(axis=1))
     sizes = xp.to_host((system.rows**2).sum(axis=1)) + np.finfo(float).tiny
     return np.sqrt(variance * np.mean(squares, axis=0) / sizes)

@@ -213,7 +213,11 @@ class Refiner:
             )
             if (rest := next(islice(trials, failures, None), None)) is None:
                 break
-            smaller = self._fit(self._job.dispatch(fit_outer, self.samples, rest))
+            rest = self._job.dispatch(fit_outer, self.samples, rest)
+            if rest.activation == "relu" and self.losses(rest).sum() > UNEXPECTED**4 * fit.loss:
+                failures += 1  # no move of the other hyperplanes will make up for it
+                continue
+            smaller = self._fit(rest)
             fit, failures = (smaller, 0) if self._better(smaller, fit) is smaller else (fit, failures + 1)
         return fit
 

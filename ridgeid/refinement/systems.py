@@ -64,10 +64,18 @@ class System:
     def join(self, hidden: Array, outer: Array) -> Array:
         return self.xp.concatenate([hidden.ravel(), outer.ravel()]).astype(float)
 
+    def hidden_moves(self, step: Array) -> tuple[Array, Array]:
+        """The changes of the hidden rows, and apart from them the stretches of ReLUs, which only scale an amplitude."""
+        hidden = self.split(step)[0]
+        stretches = (hidden * self.rows).sum(axis=1) / (self.rows**2).sum(axis=1) * (self.network.activation == "relu")
+        return self.xp.to_host(hidden - stretches[:, None] * self.rows), self.xp.to_host(stretches)
+
     def moved(self, step: Array) -> Network:
-        hidden, outer = map(self.xp.to_host, self.split(step))
-        network = with_outer_step(self.network, outer)
-        return replace(network, weights=network.weights + hidden[:, :-1], biases=network.biases + hidden[:, -1])
+        hidden, stretches = self.hidden_moves(step)
+        network = with_outer_step(self.network, self.xp.to_host(self.split(step)[1]))
+        weights, biases = network.weights + hidden[:, :-1], network.biases + hidden[:, -1]
+        amplitudes = network.amplitudes + stretches * self.network.amplitudes
+        return replace(network, weights=weights, biases=biases, amplitudes=amplitudes)
 
     def apply(self, step: Array) -> Array:
         """The change in the weighted scores."""
