@@ -42,8 +42,6 @@ class Trials:
         self._restarts = min(int(np.clip(TRIAL_SHARE * restarts, LEAST_TRIAL_RESTARTS, MOST_TRIAL_RESTARTS)), restarts)
         size = int(options.holdout * len(y))
         count = min(math.ceil(ENOUGH_HELD_OUT / size), len(y) // size, round(1 / options.holdout)) if size else 0
-        if count > 1 and options.penalty is not None:
-            count = 1 + (size < ENOUGH_HELD_OUT / 2) * (count - 1)
         order = np.random.default_rng(np.random.SeedSequence(options.seed, spawn_key=[FOLD_STREAM])).permutation(len(y))
         self.rows = count * size
         """How many rows are held out, in all."""
@@ -69,22 +67,24 @@ class Trials:
             for penalty, risk, width in zip(penalties, risks, neurons, strict=True)
         ]
 
-    def search(self, highest: float, oracle_rate: float, on_share: Callable[[float], None]) -> list[Trial]:
-        """Lower the penalty from ``highest`` until networks have neurons and the held-out risk no longer falls."""
+    def search(self, problem: Problem, oracle_rate: float, on_share: Callable[[float], None]) -> list[Trial]:
+        """Lower the penalty until networks have neurons, every input is affordable, and held-out risk stops falling."""
         trials: list[Trial] = []
-        for wave in range(MOST_WAVES):
+        highest, affordable = _break_even_penalties(problem)
+        for wave in range(MOST_WAVES + min(int(math.log10(highest / affordable)), MOST_WAVES)):
             on_share(wave / (wave + WAVE))
             steps = range(wave * WAVE, (wave + 1) * WAVE)
             trials += self.run([highest / GRID_RATIO**step for step in steps], oracle_rate)
-            earlier, last = trials[: 1 - WAVE], trials[1 - WAVE :]
-            least, latest = (min(trial.held_out_risk for trial in some) for some in (earlier, last))
-            if wave and last[0].neurons and latest > (1 - WORTHWHILE) * least:
-                break
+            risks = [trial.held_out_risk for trial in trials]
+            if trials[-2].neurons and trials[-1].penalty < affordable / GRID_RATIO**WAVE and wave:
+                rising = min(risks[-2:]) > (1 + WORTHWHILE) * min(risks)
+                if rising or min(risks) > (1 - WORTHWHILE) * min(risks[:-WAVE]):
+                    break
         return trials
 
 
-def highest_penalty(problem: Problem) -> float:
-    """About the penalty above which no network beats zero: a neuron that explains all of y would cost all of it."""
-    spread = float(np.mean(problem.y**2)) or 1.0
-    cheapest_input = problem.units[: problem.inputs].min()
-    return float(problem.risk_unit * spread**0.75 / (2 * math.sqrt(cheapest_input * problem.units[-1])))
+def _break_even_penalties(problem: Problem) -> tuple[float, float]:
+    """At which a neuron that explains all of y would cost all of it, on the cheapest input and on the dearest."""
+    spread, units = float(np.mean(problem.y**2)) or 1.0, problem.units[: problem.inputs]
+    penalties = problem.risk_unit * spread**0.75 / (2 * np.sqrt(units * problem.units[-1]))
+    return float(penalties.max()), float(penalties.min())

@@ -12,7 +12,7 @@ from ridgeid.errors import InvalidArgumentError
 from ridgeid.fitting.data import Table
 from ridgeid.fitting.neurons import active
 from ridgeid.fitting.options import FitOptions
-from ridgeid.fitting.penalty import Trials, highest_penalty, rate
+from ridgeid.fitting.penalty import Trials, rate
 from ridgeid.fitting.polish import Rest, finish
 from ridgeid.fitting.problem import Problem
 from ridgeid.fitting.restarts import all_diverged, plan, restart_count, run_shard
@@ -106,10 +106,7 @@ def _choose_penalty(
     trials = Trials(pool, table.x, table.y, options, restarts)
     if penalty is not None and not trials.rows:
         return _Choice(penalty, penalty / oracle_rate, None, 0, [])
-    if penalty is None:
-        made = trials.search(highest_penalty(problem), oracle_rate, on_share)
-    else:
-        made = trials.run([penalty], oracle_rate)
+    made = trials.search(problem, oracle_rate, on_share) if penalty is None else trials.run([penalty], oracle_rate)
     best = min(made, key=lambda trial: trial.held_out_risk)
     return _Choice(best.penalty, best.constant, best.held_out_risk, trials.rows, made)
 
@@ -197,13 +194,13 @@ def _restarts(problem: Problem, records: Array, best: Rest, neurons: int) -> Res
 def _message(problem: Problem, choice: _Choice, neurons: int, inputs: int, risk: float, zero_risk: float) -> str:
     options = problem.options
     if not neurons:
-        why = "No penalty that was tried gave a network that does better on held-out rows."
+        why = "No network is worth the penalty that did best on held-out rows."
         if options.penalty is not None:
             why = f"No restart found a network that is worth a penalty of {choice.penalty:.3g}; try a smaller one."
         return f"The best fit is the zero network{', which predicts the mean' * bool(options.biases)}. {why}"
     held_out = "" if choice.held_out_risk is None else f" and {choice.held_out_risk:.4g} on held-out rows"
     return (
-        f"Fitted a {options.activation} network that uses {neurons} of {options.neurons} neurons and {inputs} of "
+        f"The best {options.activation} network uses {neurons} of {options.neurons} neurons and {inputs} of "
         f"{problem.inputs} inputs. Its mean squared error is {risk:.4g} in training{held_out}, against "
         f"{zero_risk:.4g} for the zero network."
     )

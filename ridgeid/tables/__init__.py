@@ -109,9 +109,11 @@ def _read_npz(data: bytes, selection: Selection) -> Table:
     for name, array in arrays.items():
         if array.ndim not in (1, 2) or len(array) != len(arrays[first]):
             shapes = reprlib.repr({name: array.shape for name, array in arrays.items()})
-            raise refusal(f"must hold vectors and matrices of equally many rows, not {shapes}; ignore the others")
+            raise refusal(f"must hold vectors and matrices of equally many rows, not {shapes}; see the option ignore")
         if array.dtype.kind not in "biuf":
-            raise refusal(f"holds {array.dtype} in {reprlib.repr(name)}, not real numbers; it can be ignored")
+            raise refusal(
+                f"holds {array.dtype} in {reprlib.repr(name)}, not real numbers; the option ignore leaves it out"
+            )
         width = array.shape[1] if array.ndim == 2 else 1
         check_size(len(array), len(names) + width)
         names += [name] if width == 1 else [f"{name}[{index}]" for index in range(width)]

@@ -35,7 +35,7 @@ def numbers(sheet: Sheet, place: int, cells: Any, decimal: str) -> Array:
     if not (cell := cells[index].as_py()):
         raise sheet.bad_cell(place, index, "an empty cell")
     error = sheet.bad_cell(place, index, reprlib.repr(cell))
-    hint = "" if good.any() else "; a column without numbers can be ignored"
+    hint = "" if good.any() else "; the option ignore leaves a column out"
     if cell.lstrip("+-").replace(".", "").replace(",", "").isdigit():
         hint = f" with the decimal mark {decimal!r}"
     raise InvalidArgumentError(error.field, f"{error.problem}, which is not a number{hint}")

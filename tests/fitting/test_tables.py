@@ -74,7 +74,7 @@ def test_a_file_as_people_save_it_gives_the_clean_table(form):
         ("a,b,y\nx,?,3\n4,5,6\n", "'x' in row 2, column 'a'"),
         ("a,b,y\n1,2,NaN\n", "a missing value in row 2, column 'y'"),
         ("a,b,y\n1,inf,3\n", "a value beyond .* in row 2, column 'b'"),
-        ("a,b,y\n1,red,3\n", "can be ignored"),
+        ("a,b,y\n1,red,3\n", "the option ignore"),
         ("a,b,y\n1,2,3\n\n4,5\n", "2 cells in row 4, but 3 in its header"),
         ("a,y\n1,5,2,5\n", "4 cells in row 2, but 2"),
         ("a,y\n1,2\na,y\n3,4\n", "'a' in row 3"),

@@ -19,7 +19,7 @@ def fit_summary(report: FitReport, plain: Callable[[str], str]) -> Group:
     diverged = f", {restarts.diverged:,} diverged" * bool(restarts.diverged)
     norms = f"{report.first_layer_norm:.3g} and {report.second_layer_norm:.3g}"
     facts = {
-        "rows": f"{report.rows:,}, of which trial fits held out {report.held_out_rows:,}",
+        "rows": f"{report.rows:,}, all used; trial fits were judged on {report.held_out_rows:,} that they left out",
         "inputs": plain(inputs) + ", ..." * (len(strongest) > INPUTS_SHOWN) or "none",
         "penalty": f"{report.penalty:.3g}, or {report.constant:.3g} times the oracle rate{units}",
         "restarts": f"{restarts.count:,}, {restarts.settled:,} settled{diverged}; {spread}",
