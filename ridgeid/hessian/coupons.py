@@ -28,6 +28,7 @@ LEAST_ERROR = 1e-6
 SAME_WITHIN_ERRORS = 4.0
 LOPSIDED = 10.0  # the condition number above which the search is whitened
 WHITENING_FLOOR = 1e-4
+RIDGE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -133,4 +134,8 @@ def _unexplained(xp: Backend, basis: Array, known: Array) -> Array:
     """An orthonormal basis of the part of the span that is orthogonal to the known atoms."""
     basis = xp.asarray(basis)
     atoms = Packing.of(xp, known.shape[1]).atoms(xp.asarray(known)).astype(np.float32)
-    return xp.to_host(xp.linalg.qr(basis @ atoms.T, mode="complete")[0][:, len(known) :].T @ basis)
+    explained = (atoms @ basis.T).astype(float)
+    # Any vectors in general position will do; taking the atoms out of them is far quicker than a complete QR.
+    rest = xp.asarray(np.random.default_rng(0).standard_normal((len(basis), len(basis) - len(known))))
+    rest -= explained.T @ xp.linalg.solve(explained @ explained.T + RIDGE * xp.eye(len(known)), explained @ rest)
+    return xp.to_host(xp.linalg.qr(rest)[0].T.astype(np.float32) @ basis)
