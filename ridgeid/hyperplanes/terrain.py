@@ -39,10 +39,16 @@ CROSSINGS_PER_LENGTH = 1.4  # the width, times that chord's length
 @dataclass(frozen=True)
 class Terrain:
     view: View
+    working_scale: Array
     activation: ActivationName | None
     """None for smooth kinks that are yet to be named."""
     far: bool
     rough_width: float
+
+    @property
+    def radii(self) -> Array:
+        """The length of the view's unit along each axis, in working coordinates."""
+        return self.view.oracle.region.scale / self.working_scale
 
 
 def has_sharp_kinks(survey: Survey) -> bool:
@@ -91,7 +97,7 @@ def choose_terrain(job: Job, survey: Survey) -> Terrain:
     if survey.is_relu and (bounded or linked or survey.relative_noise < SINGLE_NOISE):
         view = _view(survey, np.inf if bounded else 1.0 if linked else RELU_RADII[not survey.is_exact])
         view = _with_own_noise(view, job.rng())
-        return Terrain(view, "relu", far=False, rough_width=_rough_width(view, job.rng()))
+        return Terrain(view, survey.region.scale, "relu", far=False, rough_width=_rough_width(view, job.rng()))
     if bounded:
         raise NotIdentifiableError(
             "smooth neurons look like hyperplanes only from far outside any bounds; leave the bounds out if the black "
@@ -129,11 +135,12 @@ def _far_terrain(job: Job, survey: Survey, told: ActivationName | None) -> Terra
     view = replace(_view(survey, radius), bend_width=-np.log(view.rounding * radius) / (TYPICAL_NORM * radius))
     view = _with_own_noise(view, rng) if grows else view
     if kinked:
-        return Terrain(replace(view, bend_width=0.0) if told == "relu" else view, told, far=True, rough_width=neurons)
+        view = replace(view, bend_width=0.0) if told == "relu" else view
+        return Terrain(view, survey.region.scale, told, far=True, rough_width=neurons)
     if grows:
         drift = view.gradients(rng, first[:1], np.array([view.bend_width * np.sqrt(view.dimensions)]))
         view = replace(view, drift=drift)
-    return Terrain(view, "tanh", far=True, rough_width=neurons)
+    return Terrain(view, survey.region.scale, "tanh", far=True, rough_width=neurons)
 
 
 def _rough_width(view: View, rng: np.random.Generator) -> float:

@@ -85,6 +85,19 @@ def test_a_larger_budget_goes_on_where_the_first_ran_out(undisturbed):
     assert result.queries == meter.evaluated_rows == undisturbed.queries
 
 
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+def test_the_hyperplane_route_resumes_after_a_crash_and_a_spent_budget(activation):
+    teacher, route = Teacher(10, 300, activation, family="general").build(), {"method": "hyperplanes"}
+    needed = identify(Meter(teacher), Shelf(), **route).queries
+    meter, shelf = Meter(teacher, crash_after=0.4 * needed), Shelf()
+    with pytest.raises(CrashError):
+        identify(meter, shelf, **route)
+    assert 0 < identify(meter, shelf, max_queries=int(0.8 * needed), **route).neurons < teacher.neurons
+    result = identify(meter, shelf, **route)
+    assert result.verified
+    assert result.queries == meter.evaluated_rows <= 1.1 * needed
+
+
 def test_a_replay_asks_nothing_though_the_workers_round_differently():
     class Rounding(LocalPool):
         def map(self, task, shared, shards):

@@ -84,6 +84,15 @@ def test_the_papers_method_runs_as_a_job(client):
     assert (job.status, result.method, result.tolerance) == ("succeeded", "paper", 1e-3)
 
 
+@pytest.mark.parametrize(("activation", "reason"), [("tanh", "filled up"), ("relu", "piecewise linear")])
+def test_the_hyperplane_route_runs_as_a_job(client, activation, reason):
+    job = finished(client, target={"type": "teacher", "inputs": 6, "neurons": 60, "activation": activation})
+    result = client.result(job.id)
+    assert (job.status, result.method, result.neurons) == ("succeeded", "hyperplanes", 60)
+    assert reason in result.method_reason
+    assert result.errors.weight_error < 1e-6
+
+
 def test_only_the_papers_method_is_told_about_the_teacher():
     def told(method):
         options = parse_request({"target": SMALL, "options": {"method": method}}).solver_options
