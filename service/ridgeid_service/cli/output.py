@@ -99,10 +99,12 @@ def show_estimate(estimate: EstimateView, as_json: bool) -> None:
 
 
 def _summarise(result: ResultView, network: Network) -> None:
-    verdict = ("Verified", "bold green") if result.verified else ("Not verified", "bold red")
-    _out.print(Text.assemble(verdict, "\n", _plain(result.message), "\n"))
+    message = Text(_plain(result.message) + "\n")
+    message.highlight_regex(r"^[^:.]*", "bold green" if result.verified else "bold red")
+    _out.print(message)
     facts = Table.grid(Column(style="bold"), Column(), padding=(0, 2))
     facts.add_row("network", f"{network.inputs}-{network.neurons}-{network.outputs}, {network.activation}")
+    facts.add_row("route", _plain(f"{result.method}: {result.method_reason}"))
     facts.add_row("queries", f"{result.queries:,}")
     facts.add_row("seconds", f"{result.seconds:.2f}")
     for name, value in vars(result.errors).items() if result.errors else ():
