@@ -137,7 +137,7 @@ class HessianRoute:
             )
             student = job.dispatch(fit_neurons, expansion, lines, evidence.student, told)
         sharp = len(found) == span.spectrum.rank and np.median(lines.errors) < SHARP_DIRECTIONS
-        self._shapeless = sharp and np.median([*student.errors, 1]) > SHAPELESS * np.median(lines.errors)
+        self._shapeless = sharp and np.median(student.errors.tolist() or 1) > SHAPELESS * np.median(lines.errors)
         return student
 
     def _mirror_or_refuse(self, spectrum: Spectrum) -> None:
