@@ -13,7 +13,7 @@ RUN useradd --create-home --uid 10001 ridgeid && echo '{}' > /home/ridgeid/ray_b
 ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=nowhere:
 # Nor does it pass through ridgeid_workers/launch.py, which explains these.
 ENV RAY_gcs_rpc_server_reconnect_timeout_s=20 RAY_health_check_period_ms=1000 \
-    RAY_health_check_timeout_ms=5000 RAY_raylet_liveness_self_check_interval_ms=5000 \
+    RAY_health_check_timeout_ms=5000 RAY_raylet_liveness_self_check_interval_ms=5000 RAY_worker_niceness=3 \
     MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728 OPENBLAS_THREAD_TIMEOUT=18
 WORKDIR /home/ridgeid
 EXPOSE 8000

@@ -40,6 +40,7 @@ THRIFTY = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),  # these two let temporaries reuse their pages
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
     "OPENBLAS_THREAD_TIMEOUT": "18",  # 2**18 cycles; idle threads would spin on the next worker's core
+    "RAY_worker_niceness": "3",  # the API comes first; but at Ray's 15, any other busy program all but stops a job
 }
 
 
