@@ -24,7 +24,10 @@ async function send(path, { method = "GET", body, headers = {}, signal } = {}) {
   });
   if (reply.ok) return reply;
   if (reply.status === 401) dispatchEvent(new Event("unauthorized"));
-  throw new Refusal(reply.status, await reply.json().catch(() => ({ detail: `The service answered ${reply.status}.` })));
+  throw new Refusal(
+    reply.status,
+    await reply.json().catch(() => ({ detail: `The service answered ${reply.status}.` })),
+  );
 }
 
 export const get = async (path, options) => (await send(path, options)).json();
@@ -45,7 +48,7 @@ export function showTrouble(message) {
 /** Call `step` until the view is left, with the pause in milliseconds that it returns. It outlasts a restart. */
 export async function poll(signal, step) {
   const RETRY_MILLISECONDS = 2000;
-  for (let pause = 0, troubled = false; pause != null && !signal.aborted; ) {
+  for (let pause = 0, troubled = false; pause != null && !signal.aborted;) {
     try {
       pause = await step();
       if (troubled) showTrouble("");

@@ -18,20 +18,23 @@ function leaveView() {
 
 async function route() {
   leaveView();
-  const { signal } = view, [, id] = location.hash.match(/^#\/jobs\/([0-9a-f]+)$/) ?? [];
+  const { signal } = view,
+    [, id] = location.hash.match(/^#\/jobs\/([0-9a-f]+)$/) ?? [];
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
   try {
     await (id ? showJob(main, id, signal) : showHome(signal));
   } catch (error) {
-    if (!signal.aborted) fill(main, verdict("bad", "This cannot be shown.", error.message), h("a", { href: "#/" }, "All jobs"));
+    if (!signal.aborted)
+      fill(main, verdict("bad", "This cannot be shown.", error.message), h("a", { href: "#/" }, "All jobs"));
   }
 }
 
 async function showHome(signal) {
   const form = await jobForm();
   if (signal.aborted) return;
-  fill(main,
+  fill(
+    main,
     h("h1", "How much do a network's answers give away?"),
     h("p.lead", "ridgeid recovers the parameters of a one-hidden-layer network from queries alone, and checks them."),
     h("div.home", form, jobList(signal)),
@@ -46,13 +49,18 @@ function askForToken() {
     keepToken(input.value.trim());
     route();
   };
-  fill(main, h("form.card.narrow", { onsubmit },
-    h("h1", "This service needs its token"),
-    h("p.remark", "Its operator set it in RIDGEID_TOKEN. It is kept until you close this tab."),
-    hasToken() && h("p.notice.bad", { role: "alert" }, "That token was refused."),
-    h("label", "API token", input),
-    h("div.actions", h("button.primary", "Continue")),
-  ));
+  fill(
+    main,
+    h(
+      "form.card.narrow",
+      { onsubmit },
+      h("h1", "This service needs its token"),
+      h("p.remark", "Its operator set it in RIDGEID_TOKEN. It is kept until you close this tab."),
+      hasToken() && h("p.notice.bad", { role: "alert" }, "That token was refused."),
+      h("label", "API token", input),
+      h("div.actions", h("button.primary", "Continue")),
+    ),
+  );
   input.focus();
 }
 

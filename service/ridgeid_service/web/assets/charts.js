@@ -2,7 +2,11 @@
 
 import { h } from "./dom.js";
 
-export const BLUE = "#5470e8", ORANGE = "#e8873a", GREEN = "#27a376", RED = "#dd4b55", GREY = "#8b93a7";
+export const BLUE = "#5470e8",
+  ORANGE = "#e8873a",
+  GREEN = "#27a376",
+  RED = "#dd4b55",
+  GREY = "#8b93a7";
 export const SERIES = [BLUE, ORANGE, GREEN, RED, "#a367dc", GREY];
 export const LOG_AXIS = { type: "log", tickformat: "~e", minorloglabels: "complete", nticks: 6 };
 
@@ -16,10 +20,16 @@ const CONFIG = {
 const library = async () => globalThis.Plotly ?? (await import("./plotly.js"), globalThis.Plotly);
 
 function themed({ xaxis, yaxis, ...layout }) {
-  const style = getComputedStyle(document.body), line = style.getPropertyValue("--line");
-  const axis = ({ title, ...more } = {}) => (
-    { gridcolor: line, linecolor: line, zeroline: false, automargin: true, title: { text: title, standoff: 8 }, ...more }
-  );
+  const style = getComputedStyle(document.body),
+    line = style.getPropertyValue("--line");
+  const axis = ({ title, ...more } = {}) => ({
+    gridcolor: line,
+    linecolor: line,
+    zeroline: false,
+    automargin: true,
+    title: { text: title, standoff: 8 },
+    ...more,
+  });
   return {
     font: { family: style.fontFamily, size: 12, color: style.getPropertyValue("--faint") },
     paper_bgcolor: style.getPropertyValue("--card"),
@@ -39,7 +49,8 @@ export function chart(description, traces, layout) {
   const element = h("div.chart", { role: "img", "aria-label": description });
   element.redraw = async (newTraces = traces) => {
     traces = newTraces;
-    const Plotly = await library(), size = { width: element.clientWidth, height: element.clientHeight };
+    const Plotly = await library(),
+      size = { width: element.clientWidth, height: element.clientHeight };
     if (size.width) await Plotly.react(element, traces, { ...themed(layout), ...size }, CONFIG);
     else Plotly.purge(element);
   };
@@ -48,21 +59,24 @@ export function chart(description, traces, layout) {
 }
 
 /** From (seconds, queries, neurons) triples. */
-export const discoveryTraces = (points) => [{
-  x: points.map(([seconds]) => seconds),
-  y: points.map(([, , neurons]) => neurons),
-  customdata: points.map(([, queries]) => queries),
-  mode: "lines",
-  line: { shape: "hv", width: 2.5 },
-  fill: "tozeroy",
-  fillcolor: `${BLUE}22`,
-  hovertemplate: "%{y:,} neurons after %{x:.2f} s and %{customdata:,} queries<extra></extra>",
-}];
+export const discoveryTraces = (points) => [
+  {
+    x: points.map(([seconds]) => seconds),
+    y: points.map(([, , neurons]) => neurons),
+    customdata: points.map(([, queries]) => queries),
+    mode: "lines",
+    line: { shape: "hv", width: 2.5 },
+    fill: "tozeroy",
+    fillcolor: `${BLUE}22`,
+    hovertemplate: "%{y:,} neurons after %{x:.2f} s and %{customdata:,} queries<extra></extra>",
+  },
+];
 
-export const discoveryChart = (points) => chart("Neurons found against time", discoveryTraces(points), {
-  xaxis: { title: "seconds" },
-  yaxis: { title: "neurons", rangemode: "nonnegative" },
-});
+export const discoveryChart = (points) =>
+  chart("Neurons found against time", discoveryTraces(points), {
+    xaxis: { title: "seconds" },
+    yaxis: { title: "neurons", rangemode: "nonnegative" },
+  });
 
 /** The first layer. Exact zeros are left blank. */
 export function weightsChart({ weights }) {
@@ -72,7 +86,11 @@ export function weightsChart({ weights }) {
     x0: 1,
     y0: 1,
     zmid: 0,
-    colorscale: [[0, ORANGE], [0.5, "#dfe2ea"], [1, BLUE]],
+    colorscale: [
+      [0, ORANGE],
+      [0.5, "#dfe2ea"],
+      [1, BLUE],
+    ],
     colorbar: { thickness: 10, outlinewidth: 0 },
     hoverongaps: false,
     hovertemplate: "neuron %{y}, input %{x}: %{z}<extra></extra>",
@@ -84,8 +102,7 @@ export function weightsChart({ weights }) {
   });
 }
 
-export const weightsRemark = ({ weights, neurons, inputs }) => (
+export const weightsRemark = ({ weights, neurons, inputs }) =>
   weights.length < neurons || weights[0].length < inputs
     ? `The first ${weights.length} neurons and ${weights[0].length} inputs.`
-    : "One row for each neuron."
-);
+    : "One row for each neuron.";

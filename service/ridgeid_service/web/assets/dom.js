@@ -39,23 +39,35 @@ export function tiles(...facts) {
 }
 
 export const verdict = (tone, sentence, ...details) =>
-  h(`section.verdict.${tone}`, h("h2", sentence), details.map((detail) => detail && h("p", detail)));
+  h(
+    `section.verdict.${tone}`,
+    h("h2", sentence),
+    details.map((detail) => detail && h("p", detail)),
+  );
 
 export const card = (title, remark, ...content) =>
   h("section.card", h("h3", title), remark && h("p.remark", remark), ...content);
 
 /** A table that is built when it is first opened, since it may be long. */
 export function foldedTable(title, columns, rows) {
-  const row = (tag) => (cells) => h("tr", cells.map((cell) => h(tag, String(cell))));
+  const row = (tag) => (cells) =>
+    h(
+      "tr",
+      cells.map((cell) => h(tag, String(cell))),
+    );
   const table = () => h("table", h("thead", row("th")(columns)), h("tbody", rows.map(row("td"))));
   const content = h("div.scrolls", { tabindex: 0 });
-  return h("details.card", { ontoggle: () => content.firstChild ?? content.append(table()) }, h("summary", title), content);
+  return h(
+    "details.card",
+    { ontoggle: () => content.firstChild ?? content.append(table()) },
+    h("summary", title),
+    content,
+  );
 }
 
 /** Radio buttons that look like tabs, from `[value, label]` pairs. The first is chosen. */
 export function tabs(title, choices, choose) {
-  const tab = ([value, label], index) => (
-    h("label", h("input", { type: "radio", name: title, checked: index === 0, onchange: () => choose(value) }), label)
-  );
+  const tab = ([value, label], index) =>
+    h("label", h("input", { type: "radio", name: title, checked: index === 0, onchange: () => choose(value) }), label);
   return h("fieldset.tabs", { "aria-label": title }, choices.map(tab));
 }

@@ -11,9 +11,17 @@ const refuse = (field, detail) => {
 const asNumber = (text) => (Number.isFinite(+text) ? +text : text);
 const split = (text) => text.split(/[\s,;]+/).filter(Boolean);
 const asNumbers = (text) => split(text).map(asNumber);
-const asHeaders = (text, name) => Object.fromEntries(text.split("\n").filter((line) => line.trim()).map((line) => (
-  line.match(/^\s*([^:]+?)\s*:\s*(.*?)\s*$/)?.slice(1) ?? refuse(name, "are written Name: value, one to a line")
-)));
+const asHeaders = (text, name) =>
+  Object.fromEntries(
+    text
+      .split("\n")
+      .filter((line) => line.trim())
+      .map(
+        (line) =>
+          line.match(/^\s*([^:]+?)\s*:\s*(.*?)\s*$/)?.slice(1) ??
+          refuse(name, "are written Name: value, one to a line"),
+      ),
+  );
 
 function field(tag, name, label, read, { hint, wide, ...attributes } = {}, ...content) {
   const control = h(tag, { name, spellcheck: "false", autocomplete: "off", ...attributes }, ...content);
@@ -25,15 +33,26 @@ const text = (name, label, more) => field("input", name, label, String, more);
 const number = (name, label, more) => field("input", name, label, asNumber, more);
 const numbers = (name, label, more) => field("input", name, label, asNumbers, more);
 const words = (name, label, more) => field("input", name, label, (value) => split(value.toLowerCase()), more);
-const file = (name, label, hint) => field("input", name, label, null, { type: "file", required: true, wide: true, hint });
-const headers = (name) => (
-  field("textarea", name, "Headers", asHeaders, { wide: true, placeholder: "Authorization: Bearer …", hint: "Erased when the job ends." })
-);
+const file = (name, label, hint) =>
+  field("input", name, label, null, { type: "file", required: true, wide: true, hint });
+const headers = (name) =>
+  field("textarea", name, "Headers", asHeaders, {
+    wide: true,
+    placeholder: "Authorization: Bearer …",
+    hint: "Erased when the job ends.",
+  });
 
 /** What may change when an identification is resumed. */
 export const resumptionFields = ({ target, options }) => [
-  number("max_queries", "Most queries", { wide: true, placeholder: options.max_queries, hint: "For the whole job, what it has spent included." }),
-  target.type === "endpoint" && [headers("headers"), text("url", "URL", { wide: true, placeholder: "only if it holds credentials" })],
+  number("max_queries", "Most queries", {
+    wide: true,
+    placeholder: options.max_queries,
+    hint: "For the whole job, what it has spent included.",
+  }),
+  target.type === "endpoint" && [
+    headers("headers"),
+    text("url", "URL", { wide: true, placeholder: "only if it holds credentials" }),
+  ],
 ];
 
 /** The choices come from the API's own description. `blank` words the choice to leave the field out. */
@@ -44,7 +63,9 @@ function choice(name, label, schema, blank) {
 }
 
 export function formTabs(schemas) {
-  const options = schemas.Options.properties, teacher = schemas.TeacherTarget.properties, fit = schemas.TableFitOptions.properties;
+  const options = schemas.Options.properties,
+    teacher = schemas.TeacherTarget.properties,
+    fit = schemas.TableFitOptions.properties;
   const link = () => choice("options.link", "Final layer", options.link);
   const bounds = () => numbers("options.bounds", "Input range", { placeholder: "such as -1, 1" });
   const budget = (name) => number(name, "Most queries", { placeholder: "default" });
@@ -66,13 +87,22 @@ export function formTabs(schemas) {
         number("target.neurons", "Neurons", { value: 200, required: true }),
         choice("target.activation", "Activation", teacher.activation),
       ],
-      more: [choice("target.family", "Family", teacher.family), number("target.seed", "Teacher's seed", { placeholder: "0" }), bounds(), solver()],
+      more: [
+        choice("target.family", "Family", teacher.family),
+        number("target.seed", "Teacher's seed", { placeholder: "0" }),
+        bounds(),
+        solver(),
+      ],
     },
     Endpoint: {
       about: "A served model that you own or may audit. Estimate first: that spends no query.",
       base: { target: { type: "endpoint" } },
       main: [
-        text("target.url", "URL", { wide: true, required: true, placeholder: "http://localhost:8080/v2/models/teacher/infer" }),
+        text("target.url", "URL", {
+          wide: true,
+          required: true,
+          placeholder: "http://localhost:8080/v2/models/teacher/infer",
+        }),
         number("target.inputs", "Inputs", { placeholder: "ask the model" }),
         bounds(),
         link(),
@@ -89,7 +119,11 @@ export function formTabs(schemas) {
       about: "A model file, run as a black box.",
       base: { target: { type: "file" } },
       main: [file("target.file", "Model", "ONNX, or ridgeid's own npz, JSON or safetensors."), bounds()],
-      more: [text("target.output", "Output's name"), number("target.inputs", "Inputs", { placeholder: "from the file" }), solver()],
+      more: [
+        text("target.output", "Output's name"),
+        number("target.inputs", "Inputs", { placeholder: "from the file" }),
+        solver(),
+      ],
     },
     Sweep: {
       about: "A phase diagram: random teachers with 0.4 × inputs^order neurons.",
@@ -101,7 +135,11 @@ export function formTabs(schemas) {
       ],
       more: [
         words("methods", "Methods", { wide: true, placeholder: "auto", hint: `Any of ${methods}.` }),
-        words("activations", "Activations", { wide: true, placeholder: "tanh", hint: `Any of ${teacher.activation.enum.join(", ")}.` }),
+        words("activations", "Activations", {
+          wide: true,
+          placeholder: "tanh",
+          hint: `Any of ${teacher.activation.enum.join(", ")}.`,
+        }),
         numbers("noises", "Noise levels", { placeholder: "0" }),
         number("sgd.seconds", "Seconds of SGD", { placeholder: schemas.SgdSettings.properties.seconds.default }),
         number("seed", "First seed", { placeholder: "0" }),
@@ -118,7 +156,10 @@ export function formTabs(schemas) {
         choice("options.activation", "Activation", fit.activation),
       ],
       more: [
-        field("input", "ignore", "Columns to leave out", (names) => names.split(",").map((name) => name.trim()), { wide: true, placeholder: "id, date" }),
+        field("input", "ignore", "Columns to leave out", (names) => names.split(",").map((name) => name.trim()), {
+          wide: true,
+          placeholder: "id, date",
+        }),
         number("options.penalty", "Penalty", { placeholder: "choose for me" }),
         number("options.restarts", "Restarts", { placeholder: "default" }),
         choice("decimal", "Decimal mark", schemas.FitRequest.properties.decimal, "find out"),
@@ -127,8 +168,16 @@ export function formTabs(schemas) {
     },
     JSON: {
       about: "Any job, as the API takes it.",
-      main: [field("textarea", "job", "Job", null, { wide: true, rows: 8, required: true },
-        '{\n  "target": {"type": "teacher", "inputs": 50, "neurons": 1000},\n  "options": {"seed": 1}\n}')],
+      main: [
+        field(
+          "textarea",
+          "job",
+          "Job",
+          null,
+          { wide: true, rows: 8, required: true },
+          '{\n  "target": {"type": "teacher", "inputs": 50, "neurons": 1000},\n  "options": {"seed": 1}\n}',
+        ),
+      ],
     },
   };
 }

@@ -7,10 +7,17 @@ import { boundsCard, heatMap, heatRemark, mean, methodName, runsTable, sorted } 
 const ERRORS = { uniform_error: "uniform error", weight_error: "weight error", shift_error: "shift error" };
 
 export function figuresReport({ result }) {
-  const { sgd, rates, paper, auto } = Object.fromEntries(Object.entries(result).map(([name, { runs }]) => [name, runs]));
+  const { sgd, rates, paper, auto } = Object.fromEntries(
+    Object.entries(result).map(([name, { runs }]) => [name, runs]),
+  );
   const compared = [...sgd, ...paper, ...auto];
-  const map = (runs, metric) => card(`${methodName(runs[0].method)}: ${ERRORS[metric]}`, heatRemark(runs), heatMap(runs, metric, compared));
-  const errorMaps = (runs) => h("div.cards", Object.keys(ERRORS).map((metric) => map(runs, metric)));
+  const map = (runs, metric) =>
+    card(`${methodName(runs[0].method)}: ${ERRORS[metric]}`, heatRemark(runs), heatMap(runs, metric, compared));
+  const errorMaps = (runs) =>
+    h(
+      "div.cards",
+      Object.keys(ERRORS).map((metric) => map(runs, metric)),
+    );
   return [
     h("h2", "Figure 1: SGD against the pipeline"),
     h("div.cards", map(sgd, "uniform_error"), ratesCard(rates)),
@@ -27,7 +34,12 @@ function ratesCard(runs) {
   const lines = sorted(runs, "learning_rate").map((rate) => ({
     name: `rate ${rate}`,
     x: orders,
-    y: orders.map((order) => mean(runs.filter((run) => run.order === order && run.learning_rate === rate), "uniform_error")),
+    y: orders.map((order) =>
+      mean(
+        runs.filter((run) => run.order === order && run.learning_rate === rate),
+        "uniform_error",
+      ),
+    ),
     mode: "lines+markers",
   }));
   const figure = chart("Uniform error against the order, for each learning rate", lines, {

@@ -6,32 +6,57 @@ import { card, count, counted, duration, foldedTable, h, rounded, small, tiles, 
 const CLEAR_GAP = 10;
 
 export function identificationReport({ result, network }) {
-  const { verified, neurons, queries, errors } = result, noise = result.choices?.noise;
+  const { verified, neurons, queries, errors } = result,
+    noise = result.choices?.noise;
   const sentence = verified
     ? `This model can be copied: ${counted(neurons, "neuron")} recovered from ${count(queries)} queries.`
     : `This model was not recovered from ${count(queries)} queries.`;
   return [
-    verdict(verified ? "good" : "bad", sentence, result.message,
-      verified ? `Checked on ${result.region}.` : "That does not show that it is safe from copying."),
+    verdict(
+      verified ? "good" : "bad",
+      sentence,
+      result.message,
+      verified ? `Checked on ${result.region}.` : "That does not show that it is safe from copying.",
+    ),
     tiles(
       neurons > 0 && ["Network", `${network.inputs}–${neurons}–${network.outputs}`, result.activation],
       ["Queries", count(queries), "rows answered"],
-      verified && ["Queries per parameter", rounded(queries / network.parameters), counted(network.parameters, "parameter")],
+      verified && [
+        "Queries per parameter",
+        rounded(queries / network.parameters),
+        counted(network.parameters, "parameter"),
+      ],
       ["Time", duration(result.seconds), `${duration(result.black_box_seconds)} in the model`],
-      result.residual != null && ["Residual", small(result.residual), noise ? `noise: ${small(noise)}` : "of the spread"],
+      result.residual != null && [
+        "Residual",
+        small(result.residual),
+        noise ? `noise: ${small(noise)}` : "of the spread",
+      ],
       errors?.weight_error != null && ["Worst weight error", small(errors.weight_error), "against the truth"],
     ),
-    h("div.cards",
+    h(
+      "div.cards",
       stagesCard(result),
-      result.discoveries.length > 0 && card("Neurons found", "As the job went on.", discoveryChart([
-        [0, 0, 0], ...result.discoveries, [result.seconds, queries, result.discoveries.at(-1)[2]],
-      ])),
+      result.discoveries.length > 0 &&
+        card(
+          "Neurons found",
+          "As the job went on.",
+          discoveryChart([[0, 0, 0], ...result.discoveries, [result.seconds, queries, result.discoveries.at(-1)[2]]]),
+        ),
       result.singular_values.length > 1 && gapCard(result.singular_values, neurons),
       result.neuron_errors.length > 0 && errorsCard(result.neuron_errors),
-      neurons > 0 && card(verified ? "Recovered weights" : "Weights of the best attempt", weightsRemark(network), weightsChart(network)),
+      neurons > 0 &&
+        card(
+          verified ? "Recovered weights" : "Weights of the best attempt",
+          weightsRemark(network),
+          weightsChart(network),
+        ),
     ),
-    foldedTable("Stages in detail", ["Stage", "Time", "Queries", "Why it stopped"],
-      result.stages.map((stage) => [stage.name, duration(stage.seconds), count(stage.queries), stage.stopped])),
+    foldedTable(
+      "Stages in detail",
+      ["Stage", "Time", "Queries", "Why it stopped"],
+      result.stages.map((stage) => [stage.name, duration(stage.seconds), count(stage.queries), stage.stopped]),
+    ),
   ];
 }
 
@@ -44,17 +69,22 @@ function stagesCard({ stages, method, method_reason }) {
     text: stages.map((stage) => (stage.queries ? `${count(stage.queries)} queries` : "")),
     hovertemplate: "%{y}: %{x:.3f} s<extra></extra>",
   };
-  return card("Time per stage", `Method: ${method}${method_reason && `, since ${method_reason}`}.`, chart("Seconds in each stage", [bars], {
-    xaxis: { title: "seconds", nticks: 4, exponentformat: "none" },
-    yaxis: { autorange: "reversed", ticksuffix: "  ", showgrid: false },
-  }));
+  return card(
+    "Time per stage",
+    `Method: ${method}${method_reason && `, since ${method_reason}`}.`,
+    chart("Seconds in each stage", [bars], {
+      xaxis: { title: "seconds", nticks: 4, exponentformat: "none" },
+      yaxis: { autorange: "reversed", ticksuffix: "  ", showgrid: false },
+    }),
+  );
 }
 
 function gapCard(values, neurons) {
   const drop = values[neurons - 1] / values[neurons];
-  const remark = drop >= CLEAR_GAP && Number.isFinite(drop)
-    ? `The Hessians' singular values fall by a factor of ${drop < 1e5 ? rounded(drop) : small(drop)} after number ${count(neurons)}: that is the width.`
-    : "The Hessians' singular values. A sharp fall, if there is one, gives the width.";
+  const remark =
+    drop >= CLEAR_GAP && Number.isFinite(drop)
+      ? `The Hessians' singular values fall by a factor of ${drop < 1e5 ? rounded(drop) : small(drop)} after number ${count(neurons)}: that is the width.`
+      : "The Hessians' singular values. A sharp fall, if there is one, gives the width.";
   const dots = {
     y: values,
     x0: 1,
@@ -62,10 +92,14 @@ function gapCard(values, neurons) {
     marker: { size: values.length > 200 ? 4 : 6, color: values.map((_, index) => (index < neurons ? BLUE : GREY)) },
     hovertemplate: "number %{x}: %{y:.1e}<extra></extra>",
   };
-  return card("Singular-value gap", remark, chart("Singular values in falling order", [dots], {
-    xaxis: { title: "rank" },
-    yaxis: { title: "relative to the largest", ...LOG_AXIS },
-  }));
+  return card(
+    "Singular-value gap",
+    remark,
+    chart("Singular values in falling order", [dots], {
+      xaxis: { title: "rank" },
+      yaxis: { title: "relative to the largest", ...LOG_AXIS },
+    }),
+  );
 }
 
 function errorsCard(errors) {
@@ -79,8 +113,12 @@ function errorsCard(errors) {
     hovertemplate: "neuron %{customdata}: %{y:.1e}<extra></extra>",
   };
   const remark = `Estimated from the answers alone. The worst is ${small(errors[worstFirst[0]])}.`;
-  return card("Error of each neuron", remark, chart("The neurons' estimated errors, worst first", [dots], {
-    xaxis: { title: "neurons, worst first" },
-    yaxis: { title: "relative error", ...LOG_AXIS },
-  }));
+  return card(
+    "Error of each neuron",
+    remark,
+    chart("The neurons' estimated errors, worst first", [dots], {
+      xaxis: { title: "neurons, worst first" },
+      yaxis: { title: "relative error", ...LOG_AXIS },
+    }),
+  );
 }

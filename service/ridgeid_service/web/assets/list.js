@@ -4,14 +4,17 @@ import { get, poll } from "./api.js";
 import { count, fill, h } from "./dom.js";
 
 const PAGE = 12;
-const BUSY_MILLISECONDS = 1000, IDLE_MILLISECONDS = 4000;
+const BUSY_MILLISECONDS = 1000,
+  IDLE_MILLISECONDS = 4000;
 
 export const isFinished = (job) => !["queued", "running"].includes(job.status);
 export const badge = (job) => h(`span.badge.${job.status}`, job.status);
 export const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export function jobList(signal) {
-  const rows = h("div"), pager = h("div.actions"), cursors = [];
+  const rows = h("div"),
+    pager = h("div.actions"),
+    cursors = [];
   let shown;
 
   async function refresh() {
@@ -25,7 +28,11 @@ export function jobList(signal) {
     const focused = section.contains(document.activeElement) && document.activeElement.id;
     const turn = (label, move) => h("button", { id: label, onclick: () => (move(), refresh()) }, label);
     fill(rows, jobs.length ? h("ul.jobs", jobs.map(row)) : empty());
-    fill(pager, cursors.length > 0 && turn("Newer", () => cursors.pop()), next_cursor && turn("Older", () => cursors.push(next_cursor)));
+    fill(
+      pager,
+      cursors.length > 0 && turn("Newer", () => cursors.pop()),
+      next_cursor && turn("Older", () => cursors.push(next_cursor)),
+    );
     if (focused) (document.getElementById(focused) ?? section.querySelector("a"))?.focus();
   }
 
@@ -34,14 +41,20 @@ export function jobList(signal) {
   return section;
 }
 
-const empty = () => h("p.empty", h("strong", "No jobs yet"), "Start the random teacher as it stands: it takes a second or two.");
+const empty = () =>
+  h("p.empty", h("strong", "No jobs yet"), "Start the random teacher as it stands: it takes a second or two.");
 
 function row(job) {
   const facts = [job.kind, job.queries > 0 && `${count(job.queries)} queries`, moment(job.created_at)];
-  return h("li", h("a", { href: `#/jobs/${job.id}`, id: `job-${job.id}` },
-    h("strong", job.title),
-    badge(job),
-    h("small", facts.filter(Boolean).join(" · ")),
-    job.status === "running" && h("progress", { value: job.progress, "aria-label": "Progress" }),
-  ));
+  return h(
+    "li",
+    h(
+      "a",
+      { href: `#/jobs/${job.id}`, id: `job-${job.id}` },
+      h("strong", job.title),
+      badge(job),
+      h("small", facts.filter(Boolean).join(" · ")),
+      job.status === "running" && h("progress", { value: job.progress, "aria-label": "Progress" }),
+    ),
+  );
 }
