@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from ridgeid_service.security import check_exposure, is_loopback
 from ridgeid_workers.endpoints import AddressPolicy
 
-USABLE_MEMORY = 0.8  # of the machine's
+USABLE_MEMORY = 0.6  # of the machine's: an estimate is for one process, and all of a job's take 1.5 times that
 
 
 class Settings(BaseSettings):
