@@ -14,7 +14,7 @@ from benchmarks import fit_data
 from ridgeid_service.client import Client
 from ridgeid_service.local import local_service
 
-SIZES = ((500, 10), (10_000, 100), (30_000, 100), (100_000, 100))
+SIZES = ((500, 10), (10_000, 100), (100_000, 100))
 LIBRARY = "import sys, numpy, ridgeid; ridgeid.fit(**numpy.load(sys.argv[1]), biases=True, standardize=True)"
 
 
