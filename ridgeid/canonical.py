@@ -7,6 +7,7 @@ from scipy import optimize
 
 from ridgeid.activations import ACTIVATIONS, ActivationName
 from ridgeid.backend import Array
+from ridgeid.links import LinkName
 from ridgeid.network import Network
 from ridgeid.student import Student
 
@@ -39,13 +40,16 @@ def resolve_signs(network: Network) -> Network:
     return flipped(network, shares > 1 / 2)
 
 
+def centred(network: Network, link: LinkName) -> Network:
+    """Without what softmax hides: the part of the outer layer that all outputs share."""
+    if link != "softmax":
+        return network
+    parts = {name: getattr(network, name) for name in ("amplitudes", "linear", "offset")}
+    return replace(network, **{name: part - part.mean(axis=0) for name, part in parts.items()})
+
+
 def canonical(student: Student, told: ActivationName | None) -> Student:
-    network = student.network
-    if network.link == "softmax":
-        names = ("amplitudes", "linear", "offset")
-        network = replace(
-            network, **{name: getattr(network, name) - getattr(network, name).mean(axis=0) for name in names}
-        )
+    network = centred(student.network, student.network.link)
     network = with_activation(network, told or ("tanh" if network.activation == "sigmoid" else network.activation))
     if network.activation == "relu":
         norms = np.linalg.norm(network.weights, axis=1)

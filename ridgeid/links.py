@@ -5,19 +5,19 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from ridgeid.activations import ACTIVATIONS
 from ridgeid.backend import Array, Backend
 
 LinkName = Literal["identity", "sigmoid", "softmax"]
 
 LEAST_PROBABILITY = 1e-100  # its reciprocal can be squared and scaled
+LARGEST_EXPONENT = 700.0
 PROBABILITY_SLACK = 0.02  # for rounding and noise
 
 
 def apply_link(xp: Backend, link: LinkName, scores: Array) -> Array:
     """(n, K) scores to (n, K) outputs."""
     if link == "sigmoid":
-        return ACTIVATIONS["sigmoid"](xp, scores)
+        return 1 / (1 + xp.exp(xp.minimum(-scores, LARGEST_EXPONENT)))  # tiny probabilities keep all their digits
     if link == "softmax":
         odds = xp.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)

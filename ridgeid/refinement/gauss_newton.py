@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgeid.backend import Array, Backend
+from ridgeid.canonical import centred
 from ridgeid.links import weigh
 from ridgeid.messages import counted
 from ridgeid.network import Network
@@ -63,7 +64,7 @@ def gauss_newton(xp: Backend, samples: Samples, network: Network, seed: np.rando
             break
     variance = loss / max(equations - parameters, 1)
     errors = _errors(system, np.random.default_rng(seed), variance)
-    return Fit(Student(network, errors), loss, math.sqrt(variance), stopped)
+    return Fit(Student(centred(network, samples.link), errors), loss, math.sqrt(variance), stopped)
 
 
 def _loss(residuals: Array) -> float:

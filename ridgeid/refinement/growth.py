@@ -24,7 +24,7 @@ SAME_COSINE = 0.8
 POWER_STEPS = 30
 SPLIT_RANGE = (0.01, 0.5)  # how far the halves part, in the pre-activation
 TWIN_DISTANCE = 0.06
-MOST_MERGES = 2
+MOST_MERGES = 3
 TINY = 1e-100
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ridgeid.activations import ACTIVATIONS
 from ridgeid.backend import Array, Backend
+from ridgeid.canonical import centred
 from ridgeid.links import weigh
 from ridgeid.network import Network
 from ridgeid.refinement.samples import Samples
@@ -18,21 +19,22 @@ RIDGE = 1e-13
 
 def fit_affine(xp: Backend, samples: Samples, network: Network, force_linear: bool = False) -> Network:
     """The network with its offset refitted, and with a linear term if the samples call for one."""
-    network, samples = replace(network, linear=None, offset=None), samples.on(xp)
+    network, samples = replace(centred(network, samples.link), linear=None, offset=None), samples.on(xp)
     misses = samples.scores - network.scores(xp, samples.points)
     features = xp.concatenate([xp.ones((len(samples), 1)), samples.points], axis=1)
     constant, constant_loss = _least_squares(xp, samples, features[:, :1], misses)
     affine, affine_loss = _least_squares(xp, samples, features, misses)
     freedom = max(1 - features.shape[1] / len(samples), 0)
     if force_linear or constant_loss * freedom > LINEAR_GAIN**2 * max(affine_loss, samples.equations):
-        return replace(network, offset=affine[:, 0], linear=affine[:, 1:])
+        return centred(replace(network, offset=affine[:, 0], linear=affine[:, 1:]), samples.link)
     return replace(network, offset=constant[:, 0])
 
 
 def fit_outer(xp: Backend, samples: Samples, network: Network) -> Network:
     samples = samples.on(xp)
     misses = samples.scores - network.scores(xp, samples.points)
-    return with_outer_step(network, _least_squares(xp, samples, outer_features(xp, samples.points, network), misses)[0])
+    step = _least_squares(xp, samples, outer_features(xp, samples.points, network), misses)[0]
+    return centred(with_outer_step(network, step), samples.link)
 
 
 def unique_shares(xp: Backend, samples: Samples, network: Network) -> Array:

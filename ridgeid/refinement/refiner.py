@@ -1,6 +1,7 @@
 """Brings a student down to the noise, or to well within the tolerance, spending samples only if it is not there yet."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -43,6 +44,7 @@ GROWTH_GAIN = 1.25
 GROWTH_TRIALS = 2
 MOST_NEW_NEURONS = 8
 PRUNING_TRIALS = 4
+MOST_SUSPECTS = 16
 CHANCE_GAIN = 10.0  # times the loss that so many more parameters remove from pure noise
 
 
@@ -202,24 +204,24 @@ class Refiner:
 
     def _pruned(self, fit: Fit) -> Fit:
         """Without the neurons that the samples neither pin down nor need, or cannot tell from a twin."""
-        failures = 0
-        while failures < PRUNING_TRIALS and fit.student.network.neurons:
-            network = fit.student.network
-            worth = self._job.dispatch(unique_shares, self.samples, network)
-            suspects = [k for k in np.argsort(worth) if worth[k] < IDLE_SHARE or fit.student.errors[k] > DOUBTFUL_ERROR]
-            trials = chain(
-                with_twins_merged(network),
-                (select_neurons(network, np.arange(network.neurons) != suspect) for suspect in suspects),
-            )
-            if (rest := next(islice(trials, failures, None), None)) is None:
+        while fit.student.network.neurons:
+            trials = (self._fit(rest) for rest in islice(self._smaller_networks(fit), PRUNING_TRIALS))
+            if (smaller := next((trial for trial in trials if self._better(trial, fit) is trial), None)) is None:
                 break
-            rest = self._job.dispatch(fit_outer, self.samples, rest)
-            if rest.activation == "relu" and self.losses(rest).sum() > UNEXPECTED**4 * fit.loss:
-                failures += 1  # no move of the other hyperplanes will make up for it
-                continue
-            smaller = self._fit(rest)
-            fit, failures = (smaller, 0) if self._better(smaller, fit) is smaller else (fit, failures + 1)
+            fit = smaller
         return fit
+
+    def _smaller_networks(self, fit: Fit) -> Iterator[Network]:
+        """Networks of one neuron fewer that may fit as well, the likeliest first."""
+        network = fit.student.network
+        worth = self._job.dispatch(unique_shares, self.samples, network)
+        suspects = [k for k in np.argsort(worth) if worth[k] < IDLE_SHARE or fit.student.errors[k] > DOUBTFUL_ERROR]
+        without = (select_neurons(network, np.arange(network.neurons) != suspect) for suspect in suspects)
+        for rest in islice(chain(with_twins_merged(network), without), MOST_SUSPECTS):
+            rest = self._job.dispatch(fit_outer, self.samples, rest)
+            # No move of other hyperplanes makes up for a ReLU that is needed.
+            if rest.activation != "relu" or self.losses(rest).sum() <= UNEXPECTED**4 * fit.loss:
+                yield rest
 
     def _without_linear_term(self, fit: Fit) -> Fit:
         network = fit.student.network
