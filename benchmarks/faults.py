@@ -19,8 +19,8 @@ from ridgeid_service.client import Client
 from ridgeid_service.store.database import open_database
 
 JOBS = 100
-INPUTS, NEURONS = 10, 20
-PAUSE_SECONDS = (2, 8)
+INPUTS, NEURONS = 20, 100
+PAUSE_SECONDS = (0.5, 3)
 WRONG = 1e-6
 AUDIT = """
 CREATE TABLE endings (id text);
