@@ -20,7 +20,7 @@ SHAPES = ((100, 8), (784, 4), (784, 16))
 OUTPUTS = 10
 PEER_SEEDS = 6
 PEER_SAMPLES = 200
-TIME_LIMIT = 60
+TIME_LIMIT = 20
 SOLVED = 1e-2  # the relative error of the outputs
 
 

@@ -1,5 +1,6 @@
 """Levenberg-Marquardt on all the parameters. The damping is a multiple of the loss, and vanishes with it."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -25,6 +26,8 @@ AT_NOISE = 1.6
 ENOUGH = {True: 1e-3, False: 0.5}  # the misfit to stop at, by whether a solve is cheap
 CONVERGED = 0.03  # of the loss that fitting pure noise would remove
 DENSE_PROBES = 6
+FREE_WORK = 2e10  # equations times parameters squared, over all the steps along a valley
+MOST_STEPS = 1000
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,15 @@ def gauss_newton(xp: Backend, samples: Samples, network: Network, seed: np.rando
     parameters, equations = parameter_count(network), samples.equations
     samples, damping, least_gain = samples.on(xp), FIRST_DAMPING, CONVERGED * min(parameters / equations, 1)
     residuals = samples.residuals(xp, network)
-    loss, stopped = _loss(residuals), f"still improving after {max_steps} Gauss-Newton steps"
-    for step in range(1, max_steps + 1):
+    loss, valley_steps = _loss(residuals), min(FREE_WORK / (equations * parameters**2), MOST_STEPS)
+    for step in itertools.count(1):
         system, before, settled = linearise(xp, samples, network), loss, False
+        # Near twins make a narrow, curved valley. Far from a solution, following one only leads astray.
+        in_valley = system.cheap_solves and loss > AT_NOISE**2 * equations and samples.is_close(loss)
         for _ in range(MAX_RETRIES):
             trial, trial_residuals, settled = _step(system, residuals, damping * loss + np.finfo(float).eps, least_gain)
-            if system.cheap_solves and loss > AT_NOISE**2 * equations:
-                trial = fit_outer(xp, samples, trial)  # near twins leave no slack in the amplitudes
+            if in_valley:
+                trial = fit_outer(xp, samples, trial)
                 trial_residuals = samples.residuals(xp, trial)
             if _loss(trial_residuals) < loss:
                 network, residuals, loss = trial, trial_residuals, _loss(trial_residuals)
@@ -57,10 +62,13 @@ def gauss_newton(xp: Backend, samples: Samples, network: Network, seed: np.rando
                 break
             damping *= DAMPING_FACTOR
         at_noise = settled and loss < AT_NOISE**2 * (equations - parameters) and damping * before < AT_NOISE**2 * loss
-        held_back = system.cheap_solves and loss < before and damping > LIGHT_DAMPING and loss > AT_NOISE**2 * equations
+        held_back = in_valley and loss < before and damping > LIGHT_DAMPING
         stalled = before - loss <= least_gain * loss and not held_back
         if stalled or at_noise or loss < ENOUGH[system.cheap_solves] ** 2 * equations:
             stopped = f"converged in {counted(step, 'Gauss-Newton step')}"
+            break
+        if step >= max(max_steps, valley_steps * in_valley):
+            stopped = f"still improving after {step} Gauss-Newton steps"
             break
     variance = loss / max(equations - parameters, 1)
     errors = _errors(system, np.random.default_rng(seed), variance)

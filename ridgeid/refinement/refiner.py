@@ -33,8 +33,6 @@ UNEXPECTED = 6.0  # times the residual that the neurons' errors account for
 SMALL_PARAMETERS = 800
 STRAY_LINEAR = 0.05
 DENSE_STEPS = 150
-FREE_WORK = 2e10  # near twins make a curved valley, which takes many steps, but a small network can afford them
-MOST_STEPS = 1000
 ITERATIVE_STEPS = 15
 DOUBTFUL_ERROR = 0.03
 IDLE_SHARE = 1e-4  # of the spread
@@ -164,9 +162,7 @@ class Refiner:
         return self._job.dispatch(fit_affine, self.samples, signed) if _has_stray_linear_term(signed) else network
 
     def _fit(self, network: Network, dense_steps: int = DENSE_STEPS) -> Fit:
-        work = self.samples.scores.size * parameter_count(network) ** 2
-        cheap_steps = min(int(FREE_WORK / work), MOST_STEPS)
-        steps = max(dense_steps, cheap_steps) if is_dense(self.samples, network) else ITERATIVE_STEPS
+        steps = dense_steps if is_dense(self.samples, network) else ITERATIVE_STEPS
         fit = self._job.dispatch(gauss_newton, self.samples, network, self._job.seed(), steps)
         log.debug("%s on %d samples: misfit %.3g, %s", network, len(self.samples), fit.misfit, fit.stopped)
         return fit
@@ -186,15 +182,15 @@ class Refiner:
             network = fit.student.network
             if fit.misfit <= AT_NOISE or self._within_tolerance(network) or failures == GROWTH_TRIALS:
                 break
-            before, fit = (
-                fit.misfit,
-                self._refit(job.dispatch(with_new_neurons, self.samples, network, count, job.seed())),
-            )
-            if network.neurons and network.activation != "relu" and fit.misfit > AT_NOISE:
+            before, in_valley = fit.misfit, self.samples.is_close(fit.loss)
+            fit = self._refit(job.dispatch(with_new_neurons, self.samples, network, count, job.seed()))
+            if in_valley and network.neurons and network.activation != "relu" and fit.misfit > AT_NOISE:
                 split = self._refit(job.dispatch(with_split_neuron, self.samples, network, job.seed()))
                 if (before / split.misfit) ** count > before / fit.misfit:
                     fit, count = split, 0
-            best, failures = (fit, 0) if fit.misfit < best.misfit / GROWTH_GAIN else (best, failures + 1)
+            # Where many neurons are missing, a few more gain little.
+            decisive = in_valley or self._near_noise(fit) or count == MOST_NEW_NEURONS
+            best, failures = (fit, 0) if fit.misfit < best.misfit / GROWTH_GAIN else (best, failures + decisive)
             count = 1 if self._near_noise(fit) else min(max(2 * count, 1), MOST_NEW_NEURONS)
         return self._fit(best.student.network)
 

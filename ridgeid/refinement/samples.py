@@ -12,6 +12,7 @@ from ridgeid.region import Region
 
 RADII = (1 / 3, 1.0, 1.0, 2.0, 4.0)
 NEGLIGIBLE = 1e-3  # of the tolerance: errors below this need not be told apart
+CLOSE = 3e-3  # of the spread
 BEND_WIDTH = 2.0  # in the pre-activation
 AIMING_STEPS = 6
 MAX_AIMING_STEP = 1.0
@@ -45,6 +46,10 @@ class Samples:
     @property
     def equations(self) -> int:
         return max(int((self.weights > 0).sum()) - len(self) * (self.link == "softmax"), 1)
+
+    def is_close(self, loss: float) -> bool:
+        """Whether so small a loss leaves only details to mend, such as near twins."""
+        return loss < CLOSE**2 * float(((self.spread * self.weights) ** 2).sum())
 
     def on(self, xp: Backend) -> "Samples":
         return Samples(self.link, *map(xp.asarray, (self.points, self.scores, self.weights, self.spread)))
