@@ -2,7 +2,7 @@
 
 pip install adversarial-robustness-toolbox packaging && python -m benchmarks.art_peer
 
-The peer is told the width, gets double precision, and is tried with several seeds; its best run counts.
+The peer is told the width and gets double precision. Of several seeds, its best run counts, against our median.
 """
 
 import multiprocessing
@@ -16,11 +16,11 @@ from art.estimators.estimator import BaseEstimator, NeuralNetworkMixin
 import ridgeid
 from benchmarks.problems import Problem
 
-SHAPES = ((100, 8), (784, 4), (784, 16))
+SHAPES = ((100, 8), (784, 4), (784, 8))
 OUTPUTS = 10
-PEER_SEEDS = 6
+SEEDS = 8
 PEER_SAMPLES = 200
-TIME_LIMIT = 20
+TIME_LIMIT = 10
 SOLVED = 1e-2  # the relative error of the outputs
 
 
@@ -61,7 +61,7 @@ def run_peer(teacher, seed):
 
 def peer_runs(teacher):
     """The runs that ended. The peer gives up if it miscounts the kinks, and its bisection may never end."""
-    for seed in range(PEER_SEEDS):
+    for seed in range(SEEDS):
         with multiprocessing.Pool(1) as pool:
             try:
                 yield pool.apply_async(run_peer, (teacher, seed)).get(TIME_LIMIT)
@@ -73,7 +73,9 @@ def main():
     for inputs, neurons in SHAPES:
         teacher = ridgeid.Teacher(inputs, neurons, "relu", family="general", outputs=OUTPUTS).build()
         print(f"relu {inputs}-{neurons}-{OUTPUTS}")
-        result = ridgeid.identify(Bare(teacher).predict, inputs)
+        results = [ridgeid.identify(Bare(teacher).predict, inputs, seed=seed) for seed in range(SEEDS)]
+        assert all(result.verified for result in results)
+        result = sorted(results, key=lambda result: result.seconds)[SEEDS // 2]
         error = Problem.plain(teacher).errors(result.network)[1]
         print(f"  ridgeid: {result.seconds:.3f} s, {result.queries:,} queries, output error {error:.0e}")
         runs = list(peer_runs(teacher))
@@ -81,9 +83,7 @@ def main():
             error, seconds, queries = np.min(solved, axis=0)
             print(f"  peer:    {seconds:.3f} s, {queries:,.0f} queries, output error {error:.0e}")
             print(f"  ridgeid is {seconds / result.seconds:.0f} times faster")
-        print(
-            f"  the peer solved {len(solved)} of {PEER_SEEDS}; errors {[f'{run[0]:.0e}' for run in runs]}", flush=True
-        )
+        print(f"  the peer solved {len(solved)} of {SEEDS}; errors {[f'{run[0]:.0e}' for run in runs]}", flush=True)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,11 @@ BENDS_PER_RADIUS = 1.7  # gives pre-activations a standard deviation near 2
 TYPICAL_NORM = 2.0  # of a weight in working coordinates, in consequence
 MAX_DOUBLINGS = 40
 CLEAR_OF_NOISE = 15.0
-SENSITIVITY_SITES = 6
+FIRST_SITES = 3  # for every one of many inputs; those that look dull get all the sites
+MANY_INPUTS = 64
+SENSITIVITY_SITES = 10
+SAME_RADIUS = 1.5
+FEW_STRETCHED = 0.2  # a share of the inputs too small to change the radius
 DULL_INPUT = 1 / 8  # of the liveliest inputs' effect
 MAX_STRETCH = 1e4
 SCALING_ROUNDS = 4
@@ -79,15 +83,19 @@ def probe(job: Job, region: Region) -> Survey:
     oracle, rng = Oracle(job.gate, region, job.options.link), job.rng()
     _check_outputs(oracle, oracle.outputs(region.sample(rng, CHORDS)))
     noise = _measure_noise(oracle, rng)
-    for _ in range(SCALING_ROUNDS):
+    for scaling in range(SCALING_ROUNDS):
         radius = _bending_radius(oracle, noise, rng)
         oracle = replace(oracle, region=oracle.region.rescaled(radius))
         if not 1 / CLEAR_OF_NOISE < radius < CLEAR_OF_NOISE:
             noise = _measure_noise(oracle, rng)
+        if scaling and 1 / SAME_RADIUS < radius < SAME_RADIUS:
+            break
         stretched = _stretch_dull_inputs(oracle, noise, rng)
         if stretched is None:
             break
-        oracle = replace(oracle, region=stretched)
+        oracle, stretched_share = replace(oracle, region=stretched), np.mean(stretched.scale > oracle.region.scale)
+        if stretched_share < FEW_STRETCHED:
+            break
     found = survey(oracle, rng)
     if found.relative_noise > MAX_NOISE:
         raise NotIdentifiableError(
@@ -181,33 +189,31 @@ def _stretch_dull_inputs(oracle: Oracle, noise: Noise, rng: np.random.Generator)
     stretchable = region.limits > 1
     if not stretchable.any() or region.dimensions == 1:
         return None
+    all_sites = region.clip(region.sample(rng, SENSITIVITY_SITES), margin=1 / 2)
+    bases = noise.readable(oracle.scores(all_sites))
 
-    def effects(axes: Array, lengths: Array) -> Array:
+    def effects(axes: Array, lengths: Array, count: int = SENSITIVITY_SITES) -> Array:
         """How much a step along each axis varies in its effect from site to site, in units of the noise."""
-        sites = region.clip(region.sample(rng, SENSITIVITY_SITES), margin=1 / 2)
-        steps = np.zeros((len(axes), 1, region.dimensions))
-        steps[np.arange(len(axes)), 0, axes] = lengths[axes] / 2
-        changes = noise.readable(oracle.scores(region.clip(sites + steps))) - noise.readable(oracle.scores(sites))
-        return np.sqrt(np.mean(changes.var(axis=1) / noise.typical**2, axis=1))
-
-    def all_effects(axes: Array, lengths: Array) -> Array:
-        parts = np.array_split(axes, -(-len(axes) * region.dimensions // 2**20))
-        return np.concatenate([effects(part, lengths) for part in parts if len(part)])
+        moved = oracle.along_axes(all_sites[:count], axes, np.tile(lengths[axes] / 2, (count, 1)))
+        changes = noise.readable(moved) - bases[:count, None]
+        return np.sqrt(np.mean(changes.var(axis=0, ddof=1) / noise.typical**2, axis=1))
 
     stretch = np.ones(region.dimensions)
-    effect = all_effects(np.arange(region.dimensions), stretch)
+    effect = effects(
+        np.arange(region.dimensions), stretch, FIRST_SITES if region.dimensions > MANY_INPUTS else SENSITIVITY_SITES
+    )
     lively = np.quantile(effect, 0.9, method="higher")
     if lively < CLEAR_OF_NOISE**2:
         return None
-    if len(dull := np.flatnonzero(effect < DULL_INPUT * lively)):  # among many inputs, some look dull by chance
-        effect[dull] = np.maximum(effect[dull], all_effects(dull, stretch))
+    if region.dimensions > MANY_INPUTS and len(dull := np.flatnonzero(effect < DULL_INPUT * lively)):
+        effect[dull] = np.maximum(effect[dull], effects(dull, stretch))
     for _ in range(SCALING_ROUNDS):
         dull = np.flatnonzero((effect < DULL_INPUT * lively) & (stretch < region.limits))
         if not len(dull):
             break
         stretch[dull] *= _rounded(lively / 2 / np.maximum(effect[dull], max(CLEAR_OF_NOISE, lively / MAX_STRETCH)))
         stretch = np.minimum(stretch, region.limits)
-        effect[dull] = all_effects(dull, stretch)
+        effect[dull] = effects(dull, stretch)
     stretch[effect < CLEAR_OF_NOISE] = 1  # inputs that the black box ignores
     return region.rescaled(stretch) if (stretch > 1).any() else None
 

@@ -20,10 +20,12 @@ GRID_SLOPES = np.geomspace(0.2, 64, 14)  # the pre-activation's standard deviati
 GRID_PEAKS = np.array([[-2.5, -1.2, -0.66], [-0.3, 0, 0.3], [0.66, 1.2, 2.5]])  # its value at the largest sample
 COARSE_SAMPLES = 48
 VOTERS = 12
+VOTING_STEPS = 10
 OUTPUT_SWEEPS = 6
 COARSE_STEPS = 40
 FINE_STEPS = 25
 WARM_ENOUGH = 0.02  # a start that fits this well needs no grid
+NAMED_RIGHTLY = 5e-3  # an activation that fits most curves this well needs no new vote
 FIRST_DAMPING = 1e-3
 DAMPING_FACTOR = 8.0
 SETTLED = 1e-2  # a step that promises less than this share of the misfit is not taken
@@ -80,16 +82,20 @@ def fit_neurons(
     units = positions.std(axis=1)
     samples = Samples((positions - origins[:, None]) / units[:, None], weights, heights * weights)
     coarse = _most_telling(xp, samples)
-    name = told or _vote(xp, coarse)
-    activation, slopes, peaks = ACTIVATIONS[name], xp.ones(len(neurons)), xp.zeros(len(neurons))
-    misfits = xp.full(len(neurons), np.inf)
-    if last is not None and last.activation == name:
+    slopes, peaks, misfits = xp.ones(len(neurons)), xp.zeros(len(neurons)), xp.full(len(neurons), np.inf)
+    sizes, name = _dot(xp, samples.values, samples.values), told
+    if last is not None:
         norms, biases = _nearest(xp, last, directions)
         slopes, peaks = norms * units, biases + norms * origins
-        misfits = _linearise(xp, activation, samples, slopes, peaks)[1]
-    unsure = xp.flatnonzero(misfits > WARM_ENOUGH**2 * _dot(xp, samples.values, samples.values))
+        misfits = _linearise(xp, ACTIVATIONS[last.activation], samples, slopes, peaks)[1]
+        name = name or (last.activation if float(xp.mean(misfits < NAMED_RIGHTLY**2 * sizes)) > 1 / 2 else None)
+    name = name or _vote(xp, coarse)
+    activation = ACTIVATIONS[name]
+    if last is not None and last.activation != name:
+        misfits = xp.full(len(neurons), np.inf)
+    unsure = xp.flatnonzero(misfits > WARM_ENOUGH**2 * sizes)
     if len(unsure):
-        rough = _fit_from_grid(xp, activation, coarse[unsure])
+        rough = _fit_from_grid(xp, activation, coarse[unsure], COARSE_STEPS)
         better = _linearise(xp, activation, samples[unsure], rough.slopes, rough.peaks)[1] < misfits[unsure]
         slopes[unsure[better]], peaks[unsure[better]] = rough.slopes[better], rough.peaks[better]
     curves = _descend(xp, activation, samples, slopes, peaks, FINE_STEPS)
@@ -148,11 +154,11 @@ def _most_telling(xp: Backend, samples: Samples) -> Samples:
 def _vote(xp: Backend, samples: Samples) -> ActivationName:
     """The activation that fits the strongest neurons best."""
     voters = samples[xp.argsort(-(samples.values**2).sum(axis=1))[:VOTERS]]
-    misfits = {name: _fit_from_grid(xp, ACTIVATIONS[name], voters).misfits for name in SMOOTH_ACTIVATIONS}
+    misfits = {name: _fit_from_grid(xp, ACTIVATIONS[name], voters, VOTING_STEPS).misfits for name in SMOOTH_ACTIVATIONS}
     return min(misfits, key=lambda name: float(xp.log(misfits[name] + TINY).sum()))
 
 
-def _fit_from_grid(xp: Backend, activation: Activation, samples: Samples) -> Curves:
+def _fit_from_grid(xp: Backend, activation: Activation, samples: Samples, steps: int) -> Curves:
     """The best of one descent from each band of the grid: a curve with two lobes has a local minimum for each."""
     slopes, peaks = xp.asarray(GRID_SLOPES), xp.asarray(GRID_PEAKS)
     (neurons, count), bands = samples.values.shape, len(GRID_PEAKS)
@@ -163,7 +169,7 @@ def _fit_from_grid(xp: Backend, activation: Activation, samples: Samples) -> Cur
         explained = _dot(xp, shapes, part.values) ** 2 / (_dot(xp, shapes, shapes) + TINY)
         best[block] = explained.reshape(-1, bands, peaks.shape[1] * len(slopes)).argmax(axis=2)
     starts = slopes[best % len(slopes)].ravel(), peaks[xp.arange(bands), best // len(slopes)].ravel()
-    curves = _descend(xp, activation, samples[xp.repeat(xp.arange(neurons), bands)], *starts, COARSE_STEPS)
+    curves = _descend(xp, activation, samples[xp.repeat(xp.arange(neurons), bands)], *starts, steps)
     kept = bands * xp.arange(neurons) + curves.misfits.reshape(neurons, bands).argmin(axis=1)
     return Curves(
         curves.slopes[kept], curves.peaks[kept], curves.heights[kept], curves.misfits[kept], curves.variances[:, kept]

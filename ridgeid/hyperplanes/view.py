@@ -7,9 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgeid.backend import Array, Backend
-from ridgeid.gate import batch_rows
-from ridgeid.links import invert_link
+from ridgeid.backend import Array
 from ridgeid.noise import Noise
 from ridgeid.oracle import Oracle
 
@@ -29,26 +27,6 @@ def size(values: Array) -> Array:
 def multiple(values: Array, of: Array) -> Array:
     """The multiple of one vector of outputs that comes nearest to another."""
     return (values * of).sum(axis=-1) / ((of**2).sum(axis=-1) + np.finfo(float).tiny)
-
-
-@dataclass(frozen=True)
-class Nudges:
-    """A batch of queries: each centre, moved along each of some axes in turn."""
-
-    centres: Array
-    axes: Array
-    lengths: Array
-    """(centres, axes)"""
-
-    def __len__(self) -> int:
-        return int(self.lengths.size)
-
-    def points(self, xp: Backend) -> Array:
-        points = xp.repeat(xp.asarray(self.centres), len(self.axes), axis=0)
-        points[xp.arange(len(self)), xp.tile(xp.asarray(self.axes), len(self.centres))] += xp.asarray(
-            self.lengths
-        ).ravel()
-        return points
 
 
 @dataclass(frozen=True)
@@ -94,15 +72,8 @@ class View:
 
     def along_axes(self, sites: Array, steps: Array) -> Array:
         """(sites, D, K) values, one step from each site along each axis."""
-        region, rows = self.oracle.region, batch_rows(len(self.oracle.region.centre))
-        centres, lengths, count = region.inputs(sites), steps[:, None] * region.scale, max(rows // self.dimensions, 1)
-        batches = [
-            Nudges(centres[i : i + count], region.free[j : j + rows], lengths[i : i + count, j : j + rows])
-            for i in range(0, len(sites), count)
-            for j in range(0, self.dimensions, rows)
-        ]
-        scores = invert_link(self.oracle.link, self.oracle.gate.ask_batches(batches))
-        values = self._whitened(scores.reshape(len(sites), self.dimensions, -1))[0]
+        axes = np.arange(self.dimensions)
+        values = self._whitened(self.oracle.along_axes(sites, axes, np.repeat(steps[:, None], len(axes), axis=1)))[0]
         if self.drift:
             slopes = self.drift.slopes[0]
             values -= np.einsum("nd,dk->nk", sites, slopes)[:, None] + steps[:, None, None] * slopes

@@ -23,10 +23,11 @@ def fit_affine(xp: Backend, samples: Samples, network: Network, force_linear: bo
     misses = samples.scores - network.scores(xp, samples.points)
     features = xp.concatenate([xp.ones((len(samples), 1)), samples.points], axis=1)
     constant, constant_loss = _least_squares(xp, samples, features[:, :1], misses)
-    affine, affine_loss = _least_squares(xp, samples, features, misses)
-    freedom = max(1 - features.shape[1] / len(samples), 0)
-    if force_linear or constant_loss * freedom > LINEAR_GAIN**2 * max(affine_loss, samples.equations):
-        return centred(replace(network, offset=affine[:, 0], linear=affine[:, 1:]), samples.link)
+    evidence = constant_loss * max(1 - features.shape[1] / len(samples), 0) / LINEAR_GAIN**2
+    if force_linear or evidence > samples.equations:
+        affine, affine_loss = _least_squares(xp, samples, features, misses)
+        if force_linear or evidence > affine_loss:
+            return centred(replace(network, offset=affine[:, 0], linear=affine[:, 1:]), samples.link)
     return replace(network, offset=constant[:, 0])
 
 
