@@ -48,13 +48,19 @@ def centred(network: Network, link: LinkName) -> Network:
     return replace(network, **{name: part - part.mean(axis=0) for name, part in parts.items()})
 
 
+def with_unit_relus(network: Network) -> Network:
+    """A ReLU has no scale of its own. Other networks stay as they are."""
+    if network.activation != "relu":
+        return network
+    norms = np.linalg.norm(network.weights, axis=1)
+    weights, biases = network.weights / norms[:, None], network.biases / norms
+    return replace(network, weights=weights, biases=biases, amplitudes=network.amplitudes * norms)
+
+
 def canonical(student: Student, told: ActivationName | None) -> Student:
     network = centred(student.network, student.network.link)
     network = with_activation(network, told or ("tanh" if network.activation == "sigmoid" else network.activation))
-    if network.activation == "relu":
-        norms = np.linalg.norm(network.weights, axis=1)
-        weights, biases = network.weights / norms[:, None], network.biases / norms
-        network = replace(network, weights=weights, biases=biases, amplitudes=network.amplitudes * norms)
+    network = with_unit_relus(network)
     if ACTIVATIONS[network.activation].mirror_sum is not None:
         sizes = np.abs(network.amplitudes)
         leading = (sizes > np.clip(np.nan_to_num(student.errors), *NOT_ZERO) * sizes.max(axis=0)).argmax(axis=0)

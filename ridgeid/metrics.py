@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 
 from ridgeid.backend import Array
-from ridgeid.canonical import with_activation
+from ridgeid.canonical import with_activation, with_unit_relus
 from ridgeid.gate import batch_rows
 from ridgeid.network import Network
 from ridgeid.options import Bound
@@ -48,6 +48,6 @@ def neuron_gaps(teacher: Network, student: Network) -> Array:
 
 
 def neuron_rows(network: Network) -> Array:
-    """(m, D + 1) weights and biases. A ReLU neuron has no scale of its own, so its weights get unit norm."""
-    rows = np.column_stack([network.weights, network.biases])
-    return rows / np.linalg.norm(network.weights, axis=1, keepdims=True) if network.activation == "relu" else rows
+    """(m, D + 1) weights and biases."""
+    network = with_unit_relus(network)
+    return np.column_stack([network.weights, network.biases])

@@ -46,7 +46,9 @@ class HyperplaneRoute:
         hidden_places = self._region.bounded or self._survey.oracle.link != "identity"
         for attempt, intervals in enumerate(FIRST_INTERVALS):
             known = len(census)
-            self._explore(intervals, guided=not self._terrain.far and (hidden_places or attempt > 0))
+            if not refiner.wants_samples:
+                guided = not self._terrain.far and (hidden_places or attempt > 0)
+                self._explore(intervals if exact else FIRST_INTERVALS[0], guided)
             stuck = len(census) == known and attempt > (1 if exact else 0)
             if stuck and not known:
                 raise UnreadableError("no walk crossed a hyperplane that could be read")

@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgeid.activations import ACTIVATIONS
 from ridgeid.backend import Backend
-from ridgeid.canonical import flipped
+from ridgeid.canonical import flipped, with_unit_relus
 from ridgeid.network import Network
 from ridgeid.refinement.outer import fit_outer, inverse_gram, outer_features, separable_weights
 from ridgeid.refinement.samples import Samples
@@ -105,6 +105,7 @@ def with_split_neuron(xp: Backend, samples: Samples, network: Network, seed: np.
 
 def with_twins_merged(network: Network) -> Iterator[Network]:
     """The network with one neuron in place of its two most alike, and likewise for the next pair, if any are close."""
+    network = with_unit_relus(network)
     rows = np.column_stack([network.weights, network.biases])
     products, squares = rows @ rows.T, (rows**2).sum(axis=1)
     distances = 1 - 2 * np.abs(products) / np.add.outer(squares, squares)

@@ -105,6 +105,12 @@ def test_noisy_answers_are_refined_down_to_their_noise(noise, level):
     assert 0.2 < problem.errors(result.network)[0] / max(result.neuron_errors) < 5
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_neurons_that_noise_hides_from_the_hessians_are_grown(seed):
+    recovered(Problem.plain(general(14, 40, seed=seed), noise="gaussian", level=1e-3), 1e-2, 1e-3)
+
+
 @given(st.integers(0, 10**6).map(Problem.draw).filter(lambda problem: problem.teacher.weights.size < 250))
 @settings(max_examples=25, deadline=None, derandomize=True)
 def test_random_problems_are_recovered(problem):
