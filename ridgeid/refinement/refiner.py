@@ -43,6 +43,7 @@ GROWTH_TRIALS = 2
 MOST_NEW_NEURONS = 8
 PRUNING_TRIALS = 4
 MOST_SUSPECTS = 16
+GROWN_SUSPECTS = 2
 CHANCE_GAIN = 10.0  # times the loss that so many more parameters remove from pure noise
 
 
@@ -51,6 +52,7 @@ class Refiner:
         self._job, self._survey, self._tolerance = job, survey, job.options.effective_tolerance
         self.samples = Samples.of(survey, self._tolerance, survey.points, survey.scores)
         self._best: Student | None = None
+        self._has_grown = False
         self.wants_samples = False
         """Whether the last fit reached the noise. If it is rejected all the same, it had too few samples."""
 
@@ -79,7 +81,7 @@ class Refiner:
         if self._best and self._best.network.neurons <= network.neurons + MOST_NEW_NEURONS:
             fit = self._no_worse_than(self._best.network, fit)
         if may_grow and fit.misfit > AT_NOISE:
-            fit = self._grown(fit)
+            fit, self._has_grown = self._grown(fit), True
         if self._best:
             fit = self._no_worse_than(self._best.network, fit)
         if self._near_noise(fit):
@@ -212,6 +214,8 @@ class Refiner:
         network = fit.student.network
         worth = self._job.dispatch(unique_shares, self.samples, network)
         suspects = [k for k in np.argsort(worth) if worth[k] < IDLE_SHARE or fit.student.errors[k] > DOUBTFUL_ERROR]
+        if self._has_grown:  # two new neurons may share the work of one, and are then the least well known
+            suspects += [k for k in np.argsort(-fit.student.errors)[:GROWN_SUSPECTS] if k not in suspects]
         without = (select_neurons(network, np.arange(network.neurons) != suspect) for suspect in suspects)
         for rest in islice(chain(with_twins_merged(network), without), MOST_SUSPECTS):
             rest = self._job.dispatch(fit_outer, self.samples, rest)
