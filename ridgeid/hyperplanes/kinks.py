@@ -75,10 +75,8 @@ class Kinks:
 
     def read(self, rng: np.random.Generator, corners: Corners, chosen: Array) -> Planes:
         pieces = np.union1d(corners.before[chosen], corners.before[chosen] + 1)
-        sites, gradients = (
-            corners.sites[pieces],
-            self._view.gradients(rng, corners.sites[pieces], corners.steps[pieces]),
-        )
+        sites = corners.sites[pieces]
+        gradients = self._view.gradients(rng, sites, corners.steps[pieces])
         before = np.searchsorted(pieces, corners.before[chosen])
         changes, way = gradients.slopes[before + 1] - gradients.slopes[before], sites[before + 1] - sites[before]
         normals = dot(changes, corners.turns[chosen, None])

@@ -61,17 +61,14 @@ class Steps:
         jumps, middle = (values[high] - values[low]) / 2, above - (-heights[0] < heights[1])
         rates = (heights[1] - heights[0]) / (positions[above] - positions[above - 1])
         steepness = rates / size(legs.heading(positions[middle]))
-        errors = (
-            self._blur(legs.points(positions[middle]), noise, jumps, _at_least_typical(steepness))
-            / (heights[1] - heights[0])
-            * rates
-            * size(jumps)
-        )
+        sites = legs.points(positions[middle])
+        blur = self._blur(sites, noise, jumps, _at_least_typical(steepness))
+        errors = blur / (heights[1] - heights[0]) * rates * size(jumps)
         new = ~crossings.explain(
             positions[low], positions[high], jumps * rates[:, None], errors, view.margin, steep=True
         )
         new &= crossings.count_between(positions[low], positions[high]) == 0
-        sites, levels, heights = legs.points(positions[middle]), values[low] + jumps, np.where(middle < above, *heights)
+        levels, heights = values[low] + jumps, np.where(middle < above, *heights)
         parts = (sites, levels, jumps, heights, steepness, noise)
         return Rises(search.count(trail) if view.is_exact else int(new.sum()), *(part[new] for part in parts))
 

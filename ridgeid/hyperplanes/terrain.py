@@ -75,8 +75,7 @@ def has_sharp_kinks(survey: Survey) -> bool:
 def _is_curved(view: View, points: Array) -> bool:
     """Whether most very short chords bend. Such a black box is not piecewise linear, whatever corners it has."""
     middles, headings = points[:SHORT_CHORDS] / 2, SHORT_CHORD * points[-SHORT_CHORDS:]
-    values, noise = view.at(middles + np.multiply.outer([-1, 1, 0], headings))
-    return bool(np.mean(size(_bend(values)) > view.margin * noise.max(axis=0)) > 1 / 2)
+    return bool(np.mean(_are_bent(view, middles, headings)) > 1 / 2)
 
 
 def past_most_kinks(job: Job, first: Survey) -> Survey:
@@ -146,8 +145,7 @@ def _far_terrain(job: Job, survey: Survey, told: ActivationName | None) -> Terra
 def _rough_width(view: View, rng: np.random.Generator) -> float:
     """From how long a chord can be and still cross no hyperplane."""
     middles, headings = rng.uniform(-1 / 2, 1 / 2, (2, len(CHORD_LENGTHS), view.dimensions))
-    values, noise = view.at(middles + np.multiply.outer([-1, 1, 0], CHORD_LENGTHS[:, None] * headings))
-    bent = np.flatnonzero(size(_bend(values)) > view.margin * noise.max(axis=0))
+    bent = np.flatnonzero(_are_bent(view, middles, CHORD_LENGTHS[:, None] * headings))
     telling = bent[TELLING_BEND] if len(bent) > TELLING_BEND else len(CHORD_LENGTHS) - 1
     if telling < LEAST_STRAIGHT:
         raise NotIdentifiableError(
@@ -167,6 +165,11 @@ def _with_own_noise(view: View, rng: np.random.Generator) -> View:
     """Rounding errors grow with the values."""
     sites = view.oracle.region.explore(rng, NOISE_LINES if view.oracle.link == "identity" else LINKED_NOISE_LINES)
     return replace(view, noise=fit_noise(view.oracle.link, measure_lines(view.oracle, rng, sites)))
+
+
+def _are_bent(view: View, middles: Array, half_chords: Array) -> Array:
+    values, noise = view.at(middles + np.multiply.outer([-1, 1, 0], half_chords))
+    return size(_bend(values)) > view.margin * noise.max(axis=0)
 
 
 def _bend(values: Array) -> Array:
